@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"crypto/x509/pkix"
+	"errors"
+	"fmt"
+	"time"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+
+	"github.com/slipway/slipway/hosts/internal/node"
+	"github.com/slipway/slipway/internal/enrolment"
+)
+
+const signingTimeout = 2 * time.Minute
+
+// requestCertificate has the management cluster sign the state's key for its identity. It polls,
+// where client-go's certificate manager would watch, because the right to watch certificate
+// requests would show a host those of every other.
+func (c *connection) requestCertificate(ctx context.Context, s state) ([]byte, error) {
+	const resource = "certificatesigningrequests"
+	key, err := keyutil.ParsePrivateKeyPEM(s.Key)
+	if err != nil {
+		return nil, err
+	}
+	pem, err := cert.MakeCSR(key, &pkix.Name{CommonName: s.Identity.User()}, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	request := &certificatesv1.CertificateSigningRequest{
+		ObjectMeta: metav1.ObjectMeta{
+			GenerateName: s.Identity.ObjectName() + "-",
+			Annotations:  map[string]string{enrolment.MachineIDAnnotation: s.MachineID},
+		},
+		Spec: certificatesv1.CertificateSigningRequestSpec{
+			Request:           pem,
+			SignerName:        certificatesv1.KubeAPIServerClientSignerName,
+			Usages:            []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth},
+			ExpirationSeconds: new(int32(enrolment.CertificateLifetime / time.Second)),
+		},
+	}
+	if err := c.certificates.Post().Resource(resource).Body(request).Timeout(requestTimeout).Do(ctx).Into(request); err != nil {
+		return nil, fmt.Errorf("ask for a certificate: %w", err)
+	}
+
+	waitingFor := "slipway-provider has not approved it; is it running?"
+	err = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, signingTimeout, false, func(ctx context.Context) (bool, error) {
+		if err := c.certificates.Get().Resource(resource).Name(request.Name).Do(ctx).Into(request); err != nil {
+			return false, nil //nolint:nilerr // the management cluster may be restarting
+		}
+		for _, condition := range request.Status.Conditions {
+			if condition.Type != certificatesv1.CertificateApproved {
+				return false, errors.New("refused: " + condition.Message)
+			}
+			waitingFor = "it is approved, but the management cluster does not sign client certificates"
+		}
+		return len(request.Status.Certificate) > 0, nil
+	})
+	if wait.Interrupted(err) {
+		return nil, fmt.Errorf("no certificate for the request %s: %s", request.Name, waitingFor)
+	}
+	return request.Status.Certificate, err
+}
+
+// rotateCertificate replaces the host's key and certificate in the last third of their life.
+func (a *agent) rotateCertificate(ctx context.Context) error {
+	current, err := cert.ParseCertsPEM(a.state.Certificate)
+	if err != nil || !node.Due(current[0], time.Now(), enrolment.CertificateLifetime) {
+		return err
+	}
+	next := a.state
+	if next.Key, err = keyutil.MakeEllipticPrivateKeyPEM(); err != nil {
+		return err
+	}
+	if next.Certificate, err = a.connection.Load().requestCertificate(ctx, next); err != nil {
+		return fmt.Errorf("rotate the host's certificate: %w", err)
+	}
+	renewed, err := connect(next, "")
+	if err != nil {
+		return err
+	}
+	if err := next.save(); err != nil {
+		return err
+	}
+	a.state = next
+	a.connection.Store(renewed)
+	a.log.Printf("rotated the host's certificate")
+	return nil
+}

@@ -1,0 +1,169 @@
+package main
+
+import (
+	"context"
+	"crypto"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/keyutil"
+
+	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/hosts/internal/preflight"
+	"github.com/slipway/slipway/internal/enrolment"
+)
+
+// join enrols this host and starts the service. Run again, it only brings the service up to date.
+// The token is never written to disk.
+func join(ctx context.Context) error {
+	input, err := io.ReadAll(io.LimitReader(os.Stdin, 1<<20))
+	if err != nil {
+		return err
+	}
+	invitation, err := enrolment.ParseKubeconfig(input)
+	if err != nil {
+		return err
+	}
+	s, err := stateFor(ctx, invitation)
+	if err != nil {
+		return err
+	}
+	if len(s.Certificate) == 0 {
+		if s.Certificate, err = enrol(ctx, s, invitation); err != nil {
+			return err
+		}
+		if err := s.save(); err != nil {
+			return err
+		}
+	}
+	if err := installService(ctx); err != nil {
+		return err
+	}
+	host, err := awaitReport(ctx, s)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("%s is enrolled in %s as %s.\n", host.Name, s.Scope.Cluster, s.Scope.Role)
+	for _, result := range host.Status.Agent.Preflight {
+		if result.Outcome == hosts.Fail || result.Outcome == hosts.Warn {
+			fmt.Printf("  %s  %s\n", result.Outcome, enrolment.Describe(result))
+		}
+	}
+	if len(enrolment.Failures(host.Status.Agent.Preflight)) > 0 {
+		fmt.Println("It will be used as soon as it passes. The agent keeps checking.")
+	}
+	return nil
+}
+
+// stateFor returns the host's enrolment if it is the one asked for, and else a new one.
+func stateFor(ctx context.Context, invitation enrolment.Invitation) (state, error) {
+	old, err := loadState()
+	if err != nil {
+		return state{}, err
+	}
+	if old.Leaving {
+		if err := leaveByHand(ctx); err != nil {
+			return state{}, err
+		}
+		old = state{}
+	}
+	s := state{Server: server{URL: invitation.Server, Name: invitation.ServerName, CA: invitation.CA}, Scope: invitation.Scope}
+	if s.MachineID, err = machineID(); err != nil {
+		return s, err
+	}
+	hostname, err := os.Hostname()
+	if err != nil {
+		return s, err
+	}
+	name := strings.ToLower(hostname)
+	same := old.Scope == s.Scope && old.Server.URL == s.Server.URL && old.MachineID == s.MachineID && old.Identity.Name == name
+	switch {
+	case same:
+		return old, nil
+	case len(old.Certificate) > 0:
+		return s, old.conflictWith(s)
+	case len(validation.IsDNS1123Subdomain(name)) > 0 || len(name) > validation.DNS1123LabelMaxLength || name == "localhost":
+		return s, fmt.Errorf("the hostname %q cannot name a node; set one of up to 63 letters, digits, dots and dashes with hostnamectl set-hostname", hostname)
+	}
+	if s.Key, err = keyutil.MakeEllipticPrivateKeyPEM(); err != nil {
+		return s, err
+	}
+	key, err := keyutil.ParsePrivateKeyPEM(s.Key)
+	if err != nil {
+		return s, err
+	}
+	public, err := x509.MarshalPKIXPublicKey(key.(crypto.Signer).Public()) //nolint:forcetypeassert // made just above
+	s.Identity = enrolment.Identity{Namespace: s.Scope.Namespace, Name: name, ID: enrolment.IDFor(public)}
+	return s, err
+}
+
+func (s state) conflictWith(wanted state) error {
+	if s.MachineID != wanted.MachineID {
+		return fmt.Errorf("this host is a copy of %s, which is enrolled in %s; run `slipway-agent leave --yes` here, then join again", s.Identity.Name, s.Scope.Cluster)
+	}
+	return fmt.Errorf("this host is already enrolled as %s in %s, with the role %s; run `slipway hosts remove %s %s` first, or `slipway-agent leave --yes` here if that cluster is gone",
+		s.Identity.Name, s.Scope.Cluster, s.Scope.Role, s.Scope.Cluster, s.Identity.Name)
+}
+
+func enrol(ctx context.Context, s state, invitation enrolment.Invitation) ([]byte, error) {
+	c, err := introduce(ctx, s, invitation)
+	if err != nil {
+		return nil, err
+	}
+	// With the key saved first, a join that is cut off asks for the same identity next time.
+	if err := s.save(); err != nil {
+		return nil, err
+	}
+	return c.requestCertificate(ctx, s)
+}
+
+// introduce checks that the server can be reached and that it takes the token.
+func introduce(ctx context.Context, s state, invitation enrolment.Invitation) (*connection, error) {
+	skew, err := measureSkew(ctx, s.Server)
+	if err != nil {
+		return nil, err
+	}
+	c, err := connect(s, invitation.Token)
+	if err != nil {
+		return nil, err
+	}
+	err = c.authentication.Post().Resource("selfsubjectreviews").Body(&authenticationv1.SelfSubjectReview{}).Timeout(requestTimeout).Do(ctx).Error()
+	var invalid x509.CertificateInvalidError
+	switch clock := preflight.Clock(skew, hosts.Preflight{}); {
+	case apierrors.IsUnauthorized(err):
+		return nil, fmt.Errorf("the token has expired or was revoked; get another with: slipway join-command %s --role %s", s.Scope.Cluster, s.Scope.Role)
+	case errors.As(err, &invalid) && clock.Outcome == hosts.Fail:
+		return nil, errors.New("preflight failed: " + enrolment.Describe(clock))
+	}
+	return c, err
+}
+
+// awaitReport waits until the service has been heard.
+func awaitReport(ctx context.Context, s state) (*hosts.SlipwayHost, error) {
+	c, err := connect(s, "")
+	if err != nil {
+		return nil, err
+	}
+	host, last := &hosts.SlipwayHost{}, errors.New("it sent no report")
+	err = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+		if err := get(ctx, c.hosts, "slipwayhosts", s.Identity.Namespace, s.Identity.Name, host); err != nil && ctx.Err() == nil {
+			last = err
+		}
+		return host.Status.Agent.ObservedGeneration > 0, nil
+	})
+	if apierrors.IsForbidden(last) && err != nil {
+		return nil, errors.New("this host's enrolment has ended; run `slipway-agent leave --yes`, then join again")
+	} else if err != nil {
+		return nil, fmt.Errorf("the agent did not start; see journalctl -u slipway-agent: %w", last)
+	}
+	return host, nil
+}

@@ -1,0 +1,184 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/hosts/internal/node"
+	"github.com/slipway/slipway/internal/version"
+)
+
+// checkInterval paces preflight, retries, and the look at certificates.
+const checkInterval = 5 * time.Second
+
+// An agent works through one step at a time. Only watch and holdLease run beside the steps, and
+// they speak to them through the atomic fields and wake.
+type agent struct {
+	log        *journal
+	connection atomic.Pointer[connection]
+	// host is nil until it has been read, and whenever the server refuses it.
+	host      atomic.Pointer[hosts.SlipwayHost]
+	holder    atomic.Bool
+	interrupt atomic.Pointer[context.CancelFunc]
+	wake      chan struct{}
+
+	state         state
+	secret        map[string][]byte
+	secretVersion string
+	checks        []hosts.CheckResult
+	checkedAt     time.Time
+	// checked and configured are the generations of the spec that preflight and the settings are of.
+	checked, configured int64
+	retryAt             time.Time
+	problem             string
+}
+
+var errLeft = errors.New("the host has left")
+
+func run(ctx context.Context) error {
+	s, err := loadState()
+	if err != nil {
+		return err
+	}
+	if len(s.Certificate) == 0 {
+		return removeService(ctx)
+	}
+	if id, err := machineID(); err != nil || id != s.MachineID {
+		return cmp.Or(err, s.conflictWith(state{MachineID: id}))
+	}
+	c, err := connect(s, "")
+	if err != nil {
+		return err
+	}
+	a := &agent{log: &journal{out: os.Stderr}, state: s, wake: make(chan struct{}, 1)}
+	a.connection.Store(c)
+	a.log.Printf("slipway-agent %s runs as %s", version.Version, s.Identity.User())
+	go a.watch(ctx, s.Identity)
+	go a.holdLease(ctx, s.Identity)
+
+	for ticker := time.NewTicker(checkInterval); ; {
+		if err := a.step(ctx); errors.Is(err, errLeft) {
+			return removeService(ctx)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-a.wake:
+		case <-ticker.C:
+		}
+	}
+}
+
+func (a *agent) nudge() {
+	select {
+	case a.wake <- struct{}{}:
+	default:
+	}
+}
+
+// step does what is due, and reports how that went.
+func (a *agent) step(ctx context.Context) error {
+	working, cancel := context.WithCancel(ctx)
+	defer cancel()
+	a.interrupt.Store(&cancel)
+
+	host := a.host.Load()
+	err := a.act(working, host)
+	if errors.Is(err, errLeft) || working.Err() != nil {
+		return err
+	}
+	problem := ""
+	if err != nil {
+		problem = a.log.Redact(err.Error())
+	}
+	if problem != a.problem && problem != "" {
+		a.log.Printf("%s", problem)
+	}
+	a.problem = problem
+	if host != nil && a.holder.Load() {
+		a.report(ctx, host)
+	}
+	return err
+}
+
+func (a *agent) act(ctx context.Context, host *hosts.SlipwayHost) error {
+	if a.state.Leaving || host != nil && host.Spec.Released && a.holder.Load() {
+		return a.leave(ctx, host)
+	}
+	// A node's certificates are renewed even while the management cluster is out of reach.
+	var renewal error
+	if a.state.Work.Step == hosts.AgentJoined {
+		var renewed bool
+		if renewed, renewal = a.node(host).RenewCertificates(ctx); renewed {
+			a.log.Printf("renewed the control plane's certificates")
+		}
+	}
+	switch {
+	case host == nil && a.marked(ctx):
+		return a.leave(ctx, nil)
+	case host == nil || !a.holder.Load():
+		return renewal
+	}
+	if a.state.MarkNamespace != host.Spec.MarkNamespace {
+		a.state.MarkNamespace = host.Spec.MarkNamespace
+		if err := a.state.save(); err != nil {
+			return err
+		}
+	}
+	if err := a.readSecret(ctx, host); err != nil {
+		return err
+	}
+	return errors.Join(renewal, a.followClaim(ctx, host), a.rotateCertificate(ctx))
+}
+
+func (a *agent) node(host *hosts.SlipwayHost) node.Node {
+	n := node.Node{Name: a.state.Identity.Name, Role: a.state.Scope.Role, Passwords: a.secret, Output: a.log}
+	if host != nil {
+		n.Settings = host.Spec.Settings
+	}
+	return n
+}
+
+// report sends the agent's account if the server does not have it yet. A failure is left for the
+// next step to make good.
+func (a *agent) report(ctx context.Context, host *hosts.SlipwayHost) bool {
+	w := a.state.Work
+	problem := cmp.Or(w.Failure, a.problem)
+	report := hosts.AgentReport{
+		ObservedGeneration: host.Generation,
+		Version:            version.Version,
+		Preflight:          a.checks,
+		ClaimID:            w.ClaimID,
+		State:              cmp.Or(w.Step, hosts.AgentClean),
+		Problem:            strings.ToValidUTF8(problem[:min(len(problem), 1000)], ""),
+		Log:                cmp.Or(w.FailureLog, a.log.Tail()),
+	}
+	if link, err := node.FindLink(os.DirFS("/"), host.Spec.Settings); err == nil {
+		report.Address = link.Address.Addr().String()
+	}
+	if latest := a.host.Load(); latest != nil && reflect.DeepEqual(latest.Status.Agent, report) {
+		return true
+	}
+	value, err := json.Marshal(report)
+	if err != nil {
+		return false
+	}
+	patch := fmt.Appendf(nil, `[{"op": "add", "path": "/status/agent", "value": %s}]`, value)
+	err = a.connection.Load().hosts.Patch(types.JSONPatchType).Namespace(host.Namespace).Resource("slipwayhosts").Name(host.Name).
+		SubResource("status").Body(patch).Timeout(requestTimeout).Do(ctx).Error()
+	if err != nil && ctx.Err() == nil {
+		fmt.Fprintln(os.Stderr, "could not report:", err)
+	}
+	return err == nil
+}

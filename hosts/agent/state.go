@@ -1,0 +1,100 @@
+package main
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/hosts/internal/node"
+	"github.com/slipway/slipway/internal/enrolment"
+)
+
+const (
+	stateFile   = node.StateDir + "/state.json"
+	stateFormat = 1
+)
+
+// state is all that the agent remembers. Each step is saved before it begins, so that an agent
+// killed at any moment knows what to clean up.
+type state struct {
+	Format    int                `json:"format"`
+	Server    server             `json:"server"`
+	Scope     enrolment.Scope    `json:"scope"`
+	Identity  enrolment.Identity `json:"identity"`
+	MachineID string             `json:"machineID"`
+	Key       []byte             `json:"key"`
+	// Certificate is empty until the enrolment has been approved.
+	Certificate   []byte `json:"certificate,omitempty"`
+	MarkNamespace string `json:"markNamespace,omitempty"`
+
+	Work work `json:"work,omitzero"`
+	// Leaving is set once the host has been released, and is never unset.
+	Leaving bool `json:"leaving,omitempty"`
+}
+
+// server is the management cluster's API.
+type server struct {
+	URL  string `json:"url"`
+	Name string `json:"name,omitempty"`
+	CA   []byte `json:"ca,omitempty"`
+}
+
+// work is what has been done to the host for one claim. It is zero on a clean host.
+type work struct {
+	ClaimID  string           `json:"claimID"`
+	Step     hosts.AgentState `json:"step"`
+	Attempts int              `json:"attempts,omitempty"`
+	Traces   node.Traces      `json:"traces,omitzero"`
+	// Failure and FailureLog are kept for as long as Step is Failed.
+	Failure    string `json:"failure,omitempty"`
+	FailureLog string `json:"failureLog,omitempty"`
+}
+
+// loadState returns the zero state on a host that has never enrolled.
+func loadState() (state, error) {
+	var s state
+	saved, err := os.ReadFile(stateFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return s, nil
+	} else if err != nil {
+		return s, err
+	}
+	if err := json.Unmarshal(saved, &s); err != nil {
+		return s, fmt.Errorf("read %s: %w", stateFile, err)
+	}
+	if s.Format > stateFormat {
+		return s, fmt.Errorf("%s was written by a newer agent", stateFile)
+	}
+	return s, nil
+}
+
+func (s state) save() error {
+	s.Format = stateFormat
+	data, err := json.Marshal(s) //nolint:gosec // this file is where the key is kept
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(node.StateDir, 0o700); err != nil {
+		return err
+	}
+	_, err = node.WriteFile(stateFile, data, 0o600)
+	return err
+}
+
+// machineID returns a digest, because machine-id(5) asks that the ID itself not leave the host.
+func machineID() (string, error) {
+	id, err := os.ReadFile("/etc/machine-id")
+	if err != nil || strings.TrimSpace(string(id)) == "" {
+		return "", errors.New("this host has no /etc/machine-id; run systemd-machine-id-setup")
+	}
+	digest := hmac.New(sha256.New, []byte(strings.TrimSpace(string(id))))
+	digest.Write([]byte("slipway"))
+	return hex.EncodeToString(digest.Sum(nil)[:16]), nil
+}

@@ -1,0 +1,114 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/hosts/internal/cloudinit"
+	"github.com/slipway/slipway/internal/shell"
+)
+
+const (
+	// successFile is how bootstrap data says that it worked, by Cluster API's contract.
+	successFile = "/run/cluster-api/bootstrap-success.complete"
+	kubeadmDir  = "/run/kubeadm"
+	joinConfig  = kubeadmDir + "/kubeadm-join-config.yaml"
+	scriptFile  = kubeadmDir + "/bootstrap.sh"
+
+	bootstrapTimeout = 20 * time.Minute
+)
+
+// Traces is what a wipe must know about a bootstrap. It is saved before the bootstrap begins.
+type Traces struct {
+	// NewFiles are those that the bootstrap data writes and the host did not have.
+	NewFiles []string `json:"newFiles,omitempty"`
+	// JoinsEtcd is set while the host may be a member of etcd that Cluster API knows nothing of.
+	JoinsEtcd bool `json:"joinsEtcd,omitempty"`
+}
+
+// TracesOf returns what running the plan would leave.
+func (n Node) TracesOf(plan cloudinit.Plan) Traces {
+	var traces Traces
+	for _, file := range plan.Files {
+		if !exists(file.Path) && !slices.Contains(traces.NewFiles, file.Path) {
+			traces.NewFiles = append(traces.NewFiles, file.Path)
+		}
+		traces.JoinsEtcd = traces.JoinsEtcd || file.Path == joinConfig && n.Role == hosts.ControlPlaneRole
+	}
+	return traces
+}
+
+// Bootstrap runs the plan. As under cloud-init, the commands share one shell and all of them run.
+func (n Node) Bootstrap(ctx context.Context, plan cloudinit.Plan) error {
+	ctx, cancel := context.WithTimeout(ctx, bootstrapTimeout)
+	defer cancel()
+	// kubeadm's configuration holds a token.
+	defer os.RemoveAll(kubeadmDir)
+
+	if err := os.RemoveAll(successFile); err != nil {
+		return err
+	}
+	if err := n.startFloating(ctx); err != nil {
+		return err
+	}
+	for _, file := range append(plan.Files, cloudinit.File{Path: scriptFile, Mode: 0o600, Content: []byte(n.prelude() + plan.Script)}) {
+		if err := n.writeBootstrapFile(ctx, file); err != nil {
+			return fmt.Errorf("write %s: %w", file.Path, err)
+		}
+	}
+	err := n.run(ctx, "sh", scriptFile)
+	switch {
+	case ctx.Err() != nil:
+		return fmt.Errorf("the bootstrap commands were stopped: %w", ctx.Err())
+	case !exists(successFile):
+		return errors.New("kubeadm failed")
+	case err != nil:
+		return fmt.Errorf("the last command after kubeadm failed: %w", err)
+	}
+	return nil
+}
+
+// prelude has kubeadm leave to preflight what preflight has checked by the cluster's own thresholds.
+// Said here and not in the bootstrap data, a change of thresholds replaces no machine.
+func (n Node) prelude() string {
+	ignored := []string{"NumCPU", "Mem", "Swap"}
+	for _, check := range n.Settings.Preflight.Skip {
+		if name, ok := strings.CutPrefix(check, "kubeadm:"); ok {
+			ignored = append(ignored, name)
+		}
+	}
+	return `kubeadm() {
+	case $1:$2 in init:--* | join:--*) set -- "$@" --ignore-preflight-errors=` + shell.Quote(strings.Join(ignored, ",")) + ` ;; esac
+	command kubeadm "$@"
+}
+`
+}
+
+func (n Node) writeBootstrapFile(ctx context.Context, file cloudinit.File) error {
+	if err := os.MkdirAll(filepath.Dir(file.Path), 0o755); err != nil {
+		return err
+	}
+	flags := os.O_WRONLY | os.O_CREATE | os.O_TRUNC
+	if file.Append {
+		flags = os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	}
+	out, err := os.OpenFile(file.Path, flags, file.Mode)
+	if err != nil {
+		return err
+	}
+	_, err = out.Write(file.Content)
+	if err := errors.Join(err, out.Chmod(file.Mode), out.Close()); err != nil {
+		return err
+	}
+	if file.Owner == "" || file.Owner == "root:root" {
+		return nil
+	}
+	return n.run(ctx, "chown", "--", file.Owner, file.Path)
+}

@@ -1,0 +1,98 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	hosts "github.com/slipway/slipway/hosts/api"
+)
+
+func dialRuntime() (*grpc.ClientConn, error) {
+	return grpc.NewClient("unix:///run/containerd/containerd.sock",
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))
+}
+
+// kubeadmImages returns the images of a version, by the last part of their names.
+func kubeadmImages(ctx context.Context, version string) (map[string]string, error) {
+	listing, err := exec.CommandContext(ctx, filepath.Join(binDir, "kubeadm"), "config", "images", "list", "--kubernetes-version", version).Output()
+	if err != nil {
+		return nil, fmt.Errorf("kubeadm config images list: %w", err)
+	}
+	images := map[string]string{}
+	for image := range strings.FieldsSeq(string(listing)) {
+		name, _, _ := strings.Cut(path.Base(image), ":")
+		images[name] = image
+	}
+	return images, nil
+}
+
+// pullImages fetches what the host's role will run, while its bootstrap data is still being made.
+// It only saves time: what it cannot get, kubeadm or the kubelet pulls and reports on.
+func (n Node) pullImages(ctx context.Context, version string) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
+	images, _ := kubeadmImages(ctx, version)
+	connection, err := dialRuntime()
+	if err != nil {
+		return
+	}
+	defer connection.Close()
+	service := cri.NewImageServiceClient(connection)
+	var pulls sync.WaitGroup
+	for name, image := range images {
+		if n.Role != hosts.ControlPlaneRole && name != "pause" && name != "kube-proxy" {
+			continue
+		}
+		pulls.Go(func() {
+			spec := &cri.ImageSpec{Image: image}
+			if have, _ := service.ImageStatus(ctx, &cri.ImageStatusRequest{Image: spec}); have.GetImage() != nil {
+				return
+			}
+			if _, err := service.PullImage(ctx, &cri.PullImageRequest{Image: spec}); err != nil {
+				fmt.Fprintf(n.Output, "could not pull %s ahead of time: %v\n", image, err)
+			}
+		})
+	}
+	pulls.Wait()
+}
+
+// removePods removes the selected pods, with their containers.
+func removePods(ctx context.Context, selected func(labels map[string]string) bool) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	connection, err := dialRuntime()
+	if err != nil {
+		return err
+	}
+	defer connection.Close()
+	service := cri.NewRuntimeServiceClient(connection)
+	pods, err := service.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{})
+	if err != nil {
+		return fmt.Errorf("list pods: %w", err)
+	}
+	var group errgroup.Group
+	for _, pod := range pods.GetItems() {
+		if !selected(pod.GetLabels()) {
+			continue
+		}
+		group.Go(func() error {
+			if _, err := service.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: pod.GetId()}); err != nil {
+				return fmt.Errorf("stop the pod %s: %w", pod.GetMetadata().GetName(), err)
+			}
+			_, err := service.RemovePodSandbox(ctx, &cri.RemovePodSandboxRequest{PodSandboxId: pod.GetId()})
+			return err
+		})
+	}
+	return group.Wait()
+}

@@ -1,0 +1,169 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// What a wipe removes. docs/own-hosts.md lists the same.
+var (
+	// wipedFolders are emptied and not removed, because some may be mount points.
+	wipedFolders = []string{
+		"/etc/kubernetes", "/etc/cni/net.d", "/var/lib/kubelet", "/var/lib/etcd", "/var/lib/cni",
+		"/var/log/pods", "/var/log/containers", kubeadmDir, "/run/cluster-api", "/run/flannel",
+	}
+	wipedLinks  = []string{"cni0", "flannel.1", "flannel-v6.1", "kube-ipvs0"}
+	wipedTables = []string{"ip kube-proxy", "ip6 kube-proxy", "ip flannel-ipv4", "ip6 flannel-ipv6"}
+	wipedChains = regexp.MustCompile(`(?m)^(?::|-A |-A .* -[jg] )(?:KUBE|CNI|FLANNEL)-.*\n`)
+)
+
+// Wipe removes Kubernetes' own state and no other data. It can run again.
+func (n Node) Wipe(ctx context.Context, traces Traces) error {
+	if traces.JoinsEtcd && exists("/etc/kubernetes/manifests/etcd.yaml") {
+		leaving, cancel := context.WithTimeout(ctx, 2*time.Minute)
+		// If this fails, so did the join, before it added the member.
+		_ = n.run(leaving, "kubeadm", "reset", "phase", "remove-etcd-member")
+		cancel()
+	}
+	for _, unit := range []string{floatingUnit, kubeletUnit} {
+		if exists(unit) {
+			if err := n.run(ctx, "systemctl", "disable", "--quiet", "--now", filepath.Base(unit)); err != nil {
+				return err
+			}
+		}
+	}
+	// Only the containerd that Slipway set up can have run pods.
+	if exists(containerdLoaded) {
+		if err := n.stopPods(ctx); err != nil {
+			return err
+		}
+	}
+	for _, folder := range wipedFolders {
+		if err := empty(folder); err != nil {
+			return err
+		}
+	}
+	if err := n.wipeNetwork(ctx); err != nil {
+		return err
+	}
+	if err := removeAll(append(traces.NewFiles, kubeletUnit, floatingUnit, floatingConfig, modulesFile, sysctlFile, renewingFile)...); err != nil {
+		return err
+	}
+	return n.restoreContainerd(ctx)
+}
+
+// Uninstall removes what a wipe keeps for the host's next machine.
+func (n Node) Uninstall(ctx context.Context) error {
+	for _, name := range binaries {
+		if link := filepath.Join(binDir, name); ownLink(link) {
+			if err := os.Remove(link); err != nil {
+				return err
+			}
+		}
+	}
+	return errors.Join(n.configureUsers(ctx, nil), removeAll(filepath.Dir(releases), filepath.Dir(floatingConfig)))
+}
+
+// stopPods removes every pod. A pod network that needs the cluster to tear a pod down would block
+// that for good, so on a first failure a plugin that needs nothing takes its place.
+func (n Node) stopPods(ctx context.Context) error {
+	const inert = `{"cniVersion": "0.3.1", "name": "wipe", "type": "loopback"}`
+	all := func(map[string]string) bool { return true }
+	if err := n.run(ctx, "systemctl", "start", "containerd"); err != nil {
+		return err
+	}
+	if removePods(ctx, all) == nil {
+		return nil
+	}
+	if err := errors.Join(empty("/etc/cni/net.d"), writeFiles(map[string]string{"/etc/cni/net.d/wipe.conf": inert})); err != nil {
+		return err
+	}
+	if err := n.restart(ctx, "containerd"); err != nil {
+		return err
+	}
+	return removePods(ctx, all)
+}
+
+// empty deletes what is in a folder, but first unmounts whatever is mounted below it: that would
+// be a pod's volume, whose data is the user's.
+func empty(folder string) error {
+	folder, err := filepath.EvalSymlinks(folder)
+	if err != nil {
+		return nil //nolint:nilerr // there is no such folder
+	}
+	for {
+		table, err := os.ReadFile("/proc/self/mountinfo")
+		if err != nil {
+			return err
+		}
+		mounts := mountsBelow(string(table), folder)
+		if len(mounts) == 0 {
+			break
+		}
+		if err := syscall.Unmount(mounts[len(mounts)-1], syscall.MNT_DETACH); err != nil {
+			return fmt.Errorf("unmount %s: %w", mounts[len(mounts)-1], err)
+		}
+	}
+	entries, err := os.ReadDir(folder)
+	for _, entry := range entries {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(folder, entry.Name())))
+	}
+	return err
+}
+
+var octalEscape = regexp.MustCompile(`\\[0-7]{3}`)
+
+// mountsBelow returns the mount points strictly inside folder, in the order they were mounted.
+func mountsBelow(mountinfo, folder string) []string {
+	var mounts []string
+	for line := range strings.Lines(mountinfo) {
+		point := octalEscape.ReplaceAllStringFunc(strings.Fields(line)[4], func(escape string) string {
+			code, _ := strconv.ParseUint(escape[1:], 8, 8)
+			return string([]byte{byte(code)})
+		})
+		if strings.HasPrefix(point, folder+"/") {
+			mounts = append(mounts, point)
+		}
+	}
+	return mounts
+}
+
+func (n Node) wipeNetwork(ctx context.Context) error {
+	for _, name := range wipedLinks {
+		if _, err := net.InterfaceByName(name); err == nil {
+			if err := n.run(ctx, "ip", "link", "delete", name); err != nil {
+				return err
+			}
+		}
+	}
+	tables, _ := exec.CommandContext(ctx, "nft", "list", "tables").Output()
+	for _, name := range wipedTables {
+		if slices.Contains(strings.Split(string(tables), "\n"), "table "+name) {
+			if err := n.run(ctx, "nft", "delete table "+name); err != nil {
+				return err
+			}
+		}
+	}
+	for _, program := range []string{"iptables", "ip6tables"} {
+		rules, _ := exec.CommandContext(ctx, program+"-save").Output()
+		if kept := wipedChains.ReplaceAllString(string(rules), ""); kept != string(rules) {
+			restore := exec.CommandContext(ctx, program+"-restore")
+			restore.Stdin, restore.Stderr = strings.NewReader(kept), n.Output
+			if err := restore.Run(); err != nil {
+				return fmt.Errorf("%s-restore: %w", program, err)
+			}
+		}
+	}
+	return nil
+}

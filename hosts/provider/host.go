@@ -1,0 +1,187 @@
+package main
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/internal/enrolment"
+)
+
+// hostReconciler keeps each host's rights, settings, Secret and phase, and sees it out.
+type hostReconciler struct {
+	provider
+	// granted holds the UIDs of the hosts whose rights this process has written.
+	granted sync.Map
+}
+
+func (r *hostReconciler) register(manager ctrl.Manager) error {
+	ofCluster := func(cluster func(client.Object) string) handler.EventHandler {
+		return enqueueAll(r, &hosts.SlipwayHostList{}, cluster)
+	}
+	return ctrl.NewControllerManagedBy(manager).
+		For(&hosts.SlipwayHost{}).
+		Owns(&coordinationv1.Lease{}).
+		Watches(&hosts.SlipwayHostPolicy{}, ofCluster(client.Object.GetName)).
+		Watches(&corev1.Secret{}, ofCluster(clusterLabel), builder.OnlyMetadata).
+		Watches(&clusterv1.Machine{}, ofCluster(clusterLabel), builder.WithPredicates(onlyDeletes)).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 8}).
+		Complete(r)
+}
+
+func (r *hostReconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	var object hosts.SlipwayHost
+	if err := r.Get(ctx, request.NamespacedName, &object); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	h := r.withLease(ctx, &object)
+	var err error
+	if h.DeletionTimestamp.IsZero() {
+		err = r.keep(ctx, h)
+	} else {
+		err = r.remove(ctx, h)
+	}
+	if err == nil {
+		err = r.publish(ctx, h)
+	}
+	if err != nil || h.silent() {
+		return outcome(err)
+	}
+	return ctrl.Result{RequeueAfter: time.Until(h.heard.Add(enrolment.LeaseDuration)) + time.Second}, nil
+}
+
+func (r *hostReconciler) keep(ctx context.Context, h host) error {
+	if _, done := r.granted.Load(h.UID); !done {
+		if err := r.grantAccess(ctx, h); err != nil {
+			return err
+		}
+		r.granted.Store(h.UID, true)
+	}
+	before := h.Spec.DeepCopy()
+	var policy hosts.SlipwayHostPolicy
+	if err := r.Get(ctx, client.ObjectKey{Namespace: h.Namespace, Name: h.Spec.ClusterName}, &policy); err == nil {
+		h.Spec.Settings = policy.Spec
+	}
+	if err := r.settleClaim(ctx, h); err != nil {
+		return err
+	}
+	if err := r.syncSecret(ctx, h); err != nil {
+		return err
+	}
+	if equality.Semantic.DeepEqual(before, &h.Spec) {
+		return nil
+	}
+	return r.Update(ctx, h.SlipwayHost)
+}
+
+// settleClaim sets a host aside if its bootstrap failed, and frees one that is wiped and whose
+// Machine is gone. Until then its old node could still be in the cluster, under the same name.
+func (r *hostReconciler) settleClaim(ctx context.Context, h host) error {
+	claim := h.Spec.Claim
+	switch {
+	case claim == nil:
+	case !claim.Released && h.reached(hosts.AgentFailed):
+		h.Spec.SetAside = &hosts.SetAside{Reason: "bootstrap failed: " + h.Status.Agent.Problem + lastError(h.Status.Agent.Log), Log: h.Status.Agent.Log}
+		claim.Released, claim.Machine = true, ""
+	case claim.Released && h.wiped():
+		machine, err := r.machineOf(ctx, h)
+		if machine != nil || err != nil {
+			return err
+		}
+		h.Spec.Claim = nil
+	}
+	return nil
+}
+
+// machineOf returns the Machine that the host's claim names, or nil if there is none.
+func (r *hostReconciler) machineOf(ctx context.Context, h host) (*clusterv1.Machine, error) {
+	if h.Spec.Claim == nil || h.Spec.Claim.Machine == "" {
+		return nil, nil
+	}
+	var machine clusterv1.Machine
+	if err := r.Get(ctx, client.ObjectKey{Namespace: h.Namespace, Name: h.Spec.Claim.Machine}, &machine); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return &machine, nil
+}
+
+// syncSecret copies the cluster's passwords, and the bootstrap data for as long as it is needed, to
+// the one Secret that the host may read.
+func (r *hostReconciler) syncSecret(ctx context.Context, h host) error {
+	credentials, data := h.Spec.Settings.CredentialsSecretName, ""
+	if claim := h.Spec.Claim; claim != nil && !claim.Released {
+		data = claim.DataSecretName
+	}
+	version := r.secretVersion(ctx, h.Namespace, credentials) + "/" + r.secretVersion(ctx, h.Namespace, data)
+	if version == h.Spec.SecretVersion {
+		return nil
+	}
+	content := map[string][]byte{}
+	for _, name := range []string{credentials, data} {
+		var source corev1.Secret
+		if name == "" {
+			continue
+		}
+		if err := r.live.Get(ctx, client.ObjectKey{Namespace: h.Namespace, Name: name}, &source); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+		if name == data {
+			content[enrolment.BootstrapKey] = source.Data["value"]
+		} else {
+			maps.Copy(content, source.Data)
+		}
+	}
+	secret := &corev1.Secret{ObjectMeta: h.ownedMeta(), Data: content}
+	err := r.Update(ctx, secret)
+	if apierrors.IsNotFound(err) {
+		err = r.Create(ctx, secret)
+	}
+	h.Spec.SecretVersion = version
+	return err
+}
+
+func (r *hostReconciler) secretVersion(ctx context.Context, namespace, name string) string {
+	secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
+	_ = r.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret)
+	return secret.ResourceVersion
+}
+
+// publish writes the phase, for people and for Slipway's waits.
+func (r *hostReconciler) publish(ctx context.Context, h host) error {
+	before := h.DeepCopy()
+	phase, message := h.assess()
+	h.Status.Phase, h.Status.Message, h.Status.Silent = phase, clip(message), h.silent()
+	if equality.Semantic.DeepEqual(h.Status, before.Status) {
+		return nil
+	}
+	return client.IgnoreNotFound(r.Status().Patch(ctx, h.SlipwayHost, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+}
+
+// lastError picks the line of a failed bootstrap's output that is most likely to name the cause.
+func lastError(log string) string {
+	lines := strings.Split(strings.TrimSpace(log), "\n")
+	for _, word := range []string{"[ERROR", "error", ""} {
+		for _, line := range slices.Backward(lines) {
+			if strings.Contains(line, word) && line != "" {
+				return ": " + strings.TrimSpace(line)
+			}
+		}
+	}
+	return ""
+}

@@ -1,0 +1,38 @@
+// Package redact takes secrets out of text that came from other programs.
+package redact
+
+import (
+	"encoding/base64"
+	"regexp"
+	"strings"
+)
+
+// Mask stands where a secret was.
+const Mask = "[redacted]"
+
+// shapes are the secrets that can be told by their look. The first group of each is kept.
+var shapes = []*regexp.Regexp{
+	regexp.MustCompile(`(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)`),
+	regexp.MustCompile(`()LS0tLS1CRUdJTi[A-Za-z0-9+/=]+`),                     // PEM in base64, as in a kubeconfig
+	regexp.MustCompile(`(?m)(^|[^a-z0-9.-])[a-z0-9]{6}\.[a-z0-9]{16}\b`),      // bootstrap token
+	regexp.MustCompile(`()\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+`),                 // JSON web token
+	regexp.MustCompile(`()\bslw_[A-Za-z0-9_]{20,}`),                           // Slipway's API token
+	regexp.MustCompile(`(?i)(certificate[- ]key:?\s+)[0-9a-f]{64}`),           // kubeadm's key for uploaded certificates
+	regexp.MustCompile(`(?i)(authorization["':= ]+(?:bearer|basic) )[^\s"]+`), // HTTP header
+}
+
+var urlPassword = regexp.MustCompile(`(://[^/\s:@]*:)[^/\s@]+@`)
+
+// Text masks the known secrets, plain or in base64, and whatever else looks like one.
+func Text(text string, known ...string) string {
+	for _, secret := range known {
+		if secret = strings.TrimSpace(secret); secret != "" {
+			text = strings.ReplaceAll(text, secret, Mask)
+			text = strings.ReplaceAll(text, base64.RawStdEncoding.EncodeToString([]byte(secret)), Mask)
+		}
+	}
+	for _, shape := range shapes {
+		text = shape.ReplaceAllString(text, "${1}"+Mask)
+	}
+	return urlPassword.ReplaceAllString(text, "${1}"+Mask+"@")
+}
