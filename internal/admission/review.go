@@ -1,0 +1,183 @@
+package admission
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/slipway/slipway/internal/applier"
+	"github.com/slipway/slipway/internal/capi"
+	"github.com/slipway/slipway/internal/catalog"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/dialguard"
+	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/store"
+)
+
+// A Reviewer judges requests against a running installation.
+type Reviewer struct {
+	Catalog    *catalog.Catalog
+	Management *capi.Management
+	// Guard limits where imported clusters and charts may be.
+	Guard dialguard.Guard
+}
+
+// Template returns the latest revision of a template. One that was stored through the API comes
+// before a file of the same name.
+func (r Reviewer) Template(ctx context.Context, db *store.Store, name string) (catalog.Template, error) {
+	t, err := db.Template(ctx, name)
+	if errors.Is(err, store.ErrNotFound) {
+		return r.Catalog.Get(name)
+	}
+	return r.Catalog.WithDefaults(t), err
+}
+
+// TemplateNames lists every template.
+func (r Reviewer) TemplateNames(ctx context.Context, db *store.Store) ([]string, error) {
+	stored, err := db.TemplateNames(ctx)
+	return slices.Compact(slices.Sorted(slices.Values(append(stored, r.Catalog.Names()...)))), err
+}
+
+// Review judges a file for a cluster. c has only its ID if the cluster is new. A file that cannot be
+// taken gives a *contract.Failure with every problem.
+func (r Reviewer) Review(ctx context.Context, db *store.Store, spec cluster.Spec, known document.Problems, c store.Cluster) (Verdict, error) {
+	if known.Concern("organization") || known.Concern("template") {
+		return Verdict{}, contract.Refuse(known)
+	}
+	facts := Facts{ID: c.ID, Status: c.Status, Imported: c.Resolved.Imported}
+	if err := gatherHistory(ctx, db, c, &facts); err != nil {
+		return Verdict{}, err
+	}
+	if !facts.Imported {
+		if err := errors.Join(r.gatherTemplate(ctx, db, spec, &facts, &known), gatherOrganization(ctx, db, spec, &facts, &known)); err != nil {
+			return Verdict{}, err
+		}
+	}
+	verdict, problems := Judge(spec, known, facts)
+	return verdict, contract.Refuse(problems)
+}
+
+// Verify checks a verdict against the management cluster: that its secrets are there, and that the
+// providers take its objects.
+func (r Reviewer) Verify(ctx context.Context, v Verdict) error {
+	if len(v.Steps) == 0 {
+		return nil
+	}
+	var problems document.Problems
+	secrets := applier.Secrets{}
+	for _, name := range v.Secrets {
+		value, err := r.Management.Secret(ctx, v.Resolved.Organization, name)
+		if secrets[name] = value; contract.ReasonOf(err) == contract.NotFound {
+			problems.Add("secretRef", "%v", err)
+		} else if err != nil {
+			return err
+		}
+	}
+	if len(problems) > 0 {
+		return contract.Refuse(problems)
+	}
+	// What comes from the template alone is its author's to have tried. Users' values are tried here.
+	try := len(v.Resolved.Variables) > 0 || slices.ContainsFunc(v.Resolved.Pools, func(p cluster.ResolvedPool) bool { return len(p.Variables) > 0 })
+	rejections, err := r.Management.DryRun(ctx, v.Final.Objects, secrets, try)
+	for _, rejection := range rejections {
+		problems.Add("template", "%s", rejection)
+	}
+	return cmp.Or(err, contract.Refuse(problems))
+}
+
+func gatherHistory(ctx context.Context, db *store.Store, c store.Cluster, f *Facts) error {
+	if c.Status == "" {
+		return nil
+	}
+	f.Offer.Before = &cluster.History{Asked: c.Spec, Wanted: c.Resolved}
+	if !c.Installed {
+		return nil
+	}
+	current, err := db.Revision(ctx, c.ID, c.Revision)
+	if err != nil {
+		return err
+	}
+	f.Offer.Before.Current = &current.State
+	f.Earlier, err = db.TemplatesOf(ctx, current.State)
+	return err
+}
+
+// gatherTemplate picks the revision to render from: the one that the file pins; else, for a running
+// cluster that keeps its version, the one that it has; else the latest.
+func (r Reviewer) gatherTemplate(ctx context.Context, db *store.Store, spec cluster.Spec, f *Facts, problems *document.Problems) error {
+	name, before := cmp.Or(spec.Template, cluster.HostsProvider), f.Offer.Before
+	if before != nil && name != before.Wanted.Template {
+		problems.Add("template", "cannot be changed from %q; make a new cluster for that", before.Wanted.Template)
+		return nil
+	}
+	latest, err := r.Template(ctx, db, name)
+	gone := errors.Is(err, catalog.ErrNotFound)
+	if gone && before == nil {
+		names, err := r.TemplateNames(ctx, db)
+		problems.Add("template", "there is no template %q%s", name, document.Suggest(name, names))
+		return err
+	} else if broken, ok := errors.AsType[catalog.BrokenError](err); ok {
+		problems.Add("template", "%v", broken)
+		return nil
+	} else if err != nil && !gone {
+		return err
+	}
+	revision := spec.TemplateRevision
+	if kept := before.KeptVersion(spec); revision == "" && before != nil && (gone || kept != "" && before.Current != nil) {
+		revision = before.Wanted.TemplateRevision
+		if before.Current != nil && kept != before.Wanted.Version {
+			revision = before.Current.TemplateRevision
+		}
+	}
+	if f.Template = latest; revision == "" || revision == latest.Revision() {
+		return nil
+	}
+	pinned, err := db.TemplateRevision(ctx, revision)
+	switch {
+	case errors.Is(err, store.ErrNotFound) || err == nil && pinned.Name != name:
+		problems.Add("templateRevision", "the template %s has no revision %q; its latest is %s", name, revision, latest.Revision())
+	case err != nil:
+		return err
+	case gone:
+		f.Template = pinned
+	default:
+		f.Template, f.Template.Releases = pinned, latest.Releases
+	}
+	return nil
+}
+
+func gatherOrganization(ctx context.Context, db *store.Store, spec cluster.Spec, f *Facts, problems *document.Problems) error {
+	name := cluster.Owner(spec)
+	organization, err := db.Organization(ctx, name)
+	if errors.Is(err, store.ErrNotFound) {
+		problems.Add("organization", "there is no organization %q; an operator makes one with slipway org set", name)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if f.Offer.AddressPools = organization.AddressPools; len(organization.AddressPools) > 0 {
+		if f.Offer.Taken, err = db.TakenRanges(ctx, name, f.ID); err != nil {
+			return err
+		}
+	}
+	if spec.CloudAccount == "" {
+		return nil
+	}
+	if f.Offer.Account, err = store.Optional(db.CloudAccount(ctx, name, spec.CloudAccount)); err == nil && f.Offer.Account == nil {
+		problems.Add("cloudAccount", "the organization has no cloud account %q; see slipway cloud-account list", spec.CloudAccount)
+	}
+	return err
+}
+
+// Render renders a stored revision.
+func Render(ctx context.Context, db *store.Store, revision store.Revision) (render.Output, error) {
+	templates, err := db.TemplatesOf(ctx, revision.State)
+	if err != nil {
+		return render.Output{}, err
+	}
+	output, problems := render.Render(render.Input{ID: revision.ClusterID, Cluster: revision.State, Templates: templates})
+	return output, contract.Refuse(problems)
+}

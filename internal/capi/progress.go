@@ -1,0 +1,232 @@
+package capi
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/mark"
+	"github.com/slipway/slipway/internal/redact"
+)
+
+const (
+	maxWords = 1000
+	// maxNamed is how many machines or hosts of a role a wait names.
+	maxNamed = 3
+)
+
+func waiting(format string, args ...any) contract.Look {
+	return contract.Look{Words: clip(fmt.Sprintf(format, args...))}
+}
+
+var done = contract.Look{Done: true}
+
+// clip makes one short line, with no secret in it, of what controllers and hosts have said.
+func clip(text string) string {
+	text = strings.Join(strings.Fields(strings.ReplaceAll(redact.Text(text), "* ", "")), " ")
+	if len(text) > maxWords {
+		return strings.ToValidUTF8(text[:maxWords], "") + "…"
+	}
+	return text
+}
+
+// unmet returns the message of the first of the conditions that is not true.
+func unmet(conditions []metav1.Condition, types ...string) string {
+	for _, name := range types {
+		if c := meta.FindStatusCondition(conditions, name); c != nil && c.Status != metav1.ConditionTrue {
+			return cmp.Or(c.Message, name+" is "+c.Reason)
+		}
+	}
+	return ""
+}
+
+// behind says why the Cluster does not yet stand for a revision, or nothing if it does.
+func (v View) behind(revision mark.Revision) string {
+	switch {
+	case v.Cluster == nil:
+		return "the Cluster does not exist"
+	case v.paused():
+		return "the cluster is paused; run slipway resume " + v.Name
+	case !hasRevision(v.Cluster, revision) || v.Cluster.Status.ObservedGeneration < v.Cluster.Generation:
+		return "Cluster API has not seen the change yet"
+	case v.ControlPlane == nil:
+		return cmp.Or(unmet(v.Cluster.Status.Conditions, clusterv1.ClusterTopologyReconciledCondition), "the control plane does not exist")
+	}
+	return ""
+}
+
+func hasRevision(object metav1.Object, revision mark.Revision) bool {
+	return mark.ParseRevision(object.GetAnnotations()[mark.RevisionKey]).Stamp >= revision.Stamp
+}
+
+// ControlPlaneAnswers looks for a control plane that add-ons can be installed into.
+func (v View) ControlPlaneAnswers(revision mark.Revision) contract.Look {
+	if why := v.behind(revision); why != "" {
+		return waiting("%s", why)
+	}
+	machines := v.MachinesOf(hosts.ControlPlaneRole)
+	// A first machine that is not yet a node may still be wiped and begun again.
+	if v.Initialized() && (len(machines) == 0 || slices.ContainsFunc(machines, func(m clusterv1.Machine) bool { return m.Status.NodeRef.IsDefined() })) {
+		return done
+	}
+	if len(machines) > 0 {
+		return waiting("control-plane: %s", cmp.Or(blockers(machines, false), "starting"))
+	}
+	conditions := v.Cluster.Status.Conditions
+	return waiting("control-plane: %s", cmp.Or(unmet(conditions, clusterv1.ClusterInfrastructureReadyCondition, clusterv1.ClusterControlPlaneAvailableCondition), "no machine yet"))
+}
+
+// MachinesReady looks for the roles to be as a revision wants them, with a Ready node for every
+// machine. It goes by the revision's own generation, never by a Ready that is left from before.
+func (v View) MachinesReady(revision mark.Revision, state cluster.Resolved, roles []string) contract.Look {
+	if why := v.behind(revision); why != "" {
+		return waiting("%s", why)
+	}
+	var words []string
+	groups := v.groups()
+	for _, role := range roles {
+		i := slices.IndexFunc(groups, func(g group) bool { return g.role == role })
+		look := done
+		switch _, wanted := state.Sizes()[role]; {
+		case !wanted && (i >= 0 || len(v.MachinesOf(role)) > 0):
+			look = waiting("%s: %d machines left; %s", role, len(v.MachinesOf(role)), blockers(v.MachinesOf(role), false))
+		case !wanted:
+		case i < 0 || !v.reflects(groups[i], revision, state):
+			look = waiting("%s: %s", role, cmp.Or(unmet(v.Cluster.Status.Conditions, clusterv1.ClusterTopologyReconciledCondition), "Cluster API has not seen the change yet"))
+		default:
+			look = v.lookAt(groups[i])
+		}
+		if !look.Done {
+			words = append(words, strings.TrimSuffix(look.Words, "; "))
+		}
+	}
+	if len(words) > 0 {
+		return waiting("%s", strings.Join(words, ". "))
+	}
+	return done
+}
+
+// reflects reports whether a group's spec is that of the revision.
+func (v View) reflects(g group, revision mark.Revision, state cluster.Resolved) bool {
+	topology := v.Cluster.Spec.Topology
+	if !topology.IsDefined() {
+		return hasRevision(g.object, revision)
+	}
+	shape, version := topology.ControlPlane.Metadata.Annotations[mark.Shape], state.Version
+	for _, d := range topology.Workers.MachineDeployments {
+		if d.Name == g.role {
+			shape = d.Metadata.Annotations[mark.Shape]
+		}
+	}
+	for _, p := range topology.Workers.MachinePools {
+		if p.Name == g.role {
+			shape = p.Metadata.Annotations[mark.Shape]
+		}
+	}
+	for _, p := range state.Pools {
+		if p.Name == g.role {
+			version = p.Version
+		}
+	}
+	return g.object.GetAnnotations()[mark.Shape] == shape && g.version == version
+}
+
+func (v View) lookAt(g group) contract.Look {
+	if g.observed != 0 && g.observed < g.object.GetGeneration() {
+		return waiting("%s: Cluster API has not seen the change yet", g.role)
+	}
+	if g.replicas == nil && g.role == hosts.ControlPlaneRole {
+		return v.lookAtManaged()
+	}
+	// Several control planes are not ready until etcd has taken each one in.
+	wanted := int(*cmp.Or(g.replicas, new(int32(0))))
+	strict := g.role == hosts.ControlPlaneRole && wanted > 1
+	ready, total := count(g.machines, func(m clusterv1.Machine) bool { return blocker(m, strict) == "" }), len(g.machines)
+	if g.kind == "MachinePool" {
+		ready, total = g.ready, max(g.ready, total)
+	}
+	stale := count(g.machines, func(m clusterv1.Machine) bool { return m.Spec.Version != "" && m.Spec.Version != g.version })
+	current := min(g.current, total-stale)
+	switch {
+	case total == wanted && ready == wanted && current == wanted:
+		return done
+	case current < total:
+		return waiting("%s: %d of %d machines replaced; %s", g.role, min(current, ready), wanted, blockers(g.machines, strict))
+	}
+	return waiting("%s: %d of %d nodes Ready; %s", g.role, ready, wanted, cmp.Or(blockers(g.machines, strict), v.scaling(g)))
+}
+
+// lookAtManaged looks at a control plane that has no machines, such as EKS.
+func (v View) lookAtManaged() contract.Look {
+	minor := func(version string) string {
+		parts := strings.SplitN(strings.TrimPrefix(version, "v")+"..", ".", 3)
+		return parts[0] + "." + parts[1]
+	}
+	if cp := v.ControlPlane; cp.Status.Version != "" && minor(cp.Status.Version) != minor(cp.Spec.Version) {
+		return waiting("control-plane: still at %s", cp.Status.Version)
+	}
+	if !meta.IsStatusConditionTrue(v.Cluster.Status.Conditions, clusterv1.ClusterControlPlaneAvailableCondition) {
+		return waiting("control-plane: %s", unmet(v.Cluster.Status.Conditions, clusterv1.ClusterControlPlaneAvailableCondition))
+	}
+	return done
+}
+
+// scaling returns what Cluster API says of a group that has too few machines.
+func (v View) scaling(g group) string {
+	if c := meta.FindStatusCondition(v.Cluster.Status.Conditions, clusterv1.ClusterScalingUpCondition); c != nil && strings.Contains(c.Message, g.object.GetName()) {
+		return c.Message
+	}
+	return ""
+}
+
+// blocker says what keeps a machine from having a Ready node, or nothing.
+func blocker(m clusterv1.Machine, strict bool) string {
+	conditions := m.Status.Conditions
+	if !m.DeletionTimestamp.IsZero() {
+		if c := meta.FindStatusCondition(conditions, clusterv1.MachineDeletingCondition); c != nil && c.Message != "" {
+			return c.Message
+		}
+		return "being deleted"
+	}
+	needed := []string{clusterv1.MachineNodeReadyCondition}
+	if strict {
+		needed = append(needed, clusterv1.MachineReadyCondition)
+	}
+	if !slices.ContainsFunc(needed, func(name string) bool { return !meta.IsStatusConditionTrue(conditions, name) }) {
+		return ""
+	}
+	return cmp.Or(unmet(conditions, append([]string{clusterv1.MachineInfrastructureReadyCondition, clusterv1.MachineBootstrapConfigReadyCondition}, needed...)...), "starting")
+}
+
+func blockers(machines []clusterv1.Machine, strict bool) string {
+	var words []string
+	for _, m := range machines {
+		if why := blocker(m, strict); why != "" && len(words) < maxNamed {
+			words = append(words, m.Name+": "+why)
+		}
+	}
+	return strings.Join(words, "; ")
+}
+
+// Hopeless returns a failure if no waiting can help: the host that is the endpoint failed to bootstrap.
+func (v View) Hopeless() error {
+	for _, m := range v.MachinesOf(hosts.ControlPlaneRole) {
+		c := meta.FindStatusCondition(m.Status.Conditions, clusterv1.MachineInfrastructureReadyCondition)
+		for _, h := range v.Hosts {
+			if c != nil && c.Reason == hosts.ReasonEndpointHostFailed && strings.HasPrefix(c.Message, h.Name+":") && h.Spec.SetAside != nil {
+				lines := strings.Split(strings.TrimSpace(redact.Text(h.Spec.SetAside.Log)), "\n")
+				return contract.Fail(contract.BootstrapFailed, "%s: %s. It is the cluster's endpoint, so no spare can take its place; mend it, then run slipway retry %s. Its output ended with:\n%s",
+					h.Name, clip(h.Spec.SetAside.Reason), v.Name, strings.Join(lines[max(0, len(lines)-15):], "\n"))
+			}
+		}
+	}
+	return nil
+}

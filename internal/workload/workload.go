@@ -1,0 +1,127 @@
+// Package workload talks to the clusters that Slipway manages.
+package workload
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	kubeversion "k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/slipway/slipway/internal/dialguard"
+	"github.com/slipway/slipway/internal/kubeconfig"
+	"github.com/slipway/slipway/internal/resource"
+	"github.com/slipway/slipway/internal/version"
+)
+
+const requestTimeout = 20 * time.Second
+
+// A Cluster is a connection to one. Close it after use.
+type Cluster struct {
+	*kubernetes.Clientset
+
+	Config kubeconfig.Config
+	REST   *rest.Config
+	HTTP   *http.Client
+	// servingExpires is the end of the certificate that the API last presented.
+	servingExpires atomic.Int64
+}
+
+// Connect prepares a connection that dials only what the guard allows.
+func Connect(config kubeconfig.Config, guard dialguard.Guard) (*Cluster, error) {
+	server, err := url.Parse(config.Cluster.Server)
+	if err != nil {
+		return nil, err
+	}
+	if err := guard.CheckHost(server.Hostname()); err != nil {
+		return nil, err
+	}
+	c := &Cluster{Config: config, REST: config.REST()}
+	c.REST.Dial, c.REST.Timeout, c.REST.QPS = guard.Dial, requestTimeout, -1
+	c.REST.UserAgent, c.REST.WarningHandler = "slipway/"+version.Version, rest.NoWarnings{}
+	if proxy, err := url.Parse(config.Cluster.ProxyURL); err == nil && proxy.Host != "" {
+		c.REST.Proxy = http.ProxyURL(proxy)
+	}
+	c.REST.Wrap(func(next http.RoundTripper) http.RoundTripper { return certificateReader{next, &c.servingExpires} })
+	if c.HTTP, err = rest.HTTPClientFor(c.REST); err != nil {
+		return nil, err
+	}
+	c.Clientset, err = kubernetes.NewForConfigAndClient(c.REST, c.HTTP)
+	return c, err
+}
+
+// Close ends the connection.
+func (c *Cluster) Close() { utilnet.CloseIdleConnectionsFor(c.HTTP.Transport) }
+
+type certificateReader struct {
+	next    http.RoundTripper
+	expires *atomic.Int64
+}
+
+func (r certificateReader) WrappedRoundTripper() http.RoundTripper { return r.next }
+
+func (r certificateReader) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := r.next.RoundTrip(request)
+	if err == nil && response.TLS != nil && len(response.TLS.PeerCertificates) > 0 {
+		r.expires.Store(response.TLS.PeerCertificates[0].NotAfter.Unix())
+	}
+	return response, err
+}
+
+// Inspect returns the cluster's health, and the UID of its kube-system namespace, by which one
+// cluster is known under any address.
+func (c *Cluster) Inspect(ctx context.Context) (resource.Health, string, error) {
+	health := resource.Health{State: resource.Healthy, Endpoint: c.Config.Cluster.Server, CA: string(c.Config.Cluster.CertificateAuthorityData), CheckedAt: time.Now()}
+	system, err := c.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return health, "", err
+	}
+	var info kubeversion.Info
+	answer, err := c.RESTClient().Get().AbsPath("/version").DoRaw(ctx)
+	if err := errors.Join(err, json.Unmarshal(answer, &info)); err != nil || system.UID == "" {
+		return health, "", cmp.Or(err, errors.New("the server is not a Kubernetes API"))
+	}
+	nodes, err := c.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0"})
+	if err != nil {
+		return health, "", err
+	}
+	var unready []string
+	for _, node := range nodes.Items {
+		if !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+		}) {
+			unready = append(unready, node.Name)
+		}
+	}
+	health.Version, health.Nodes, health.ReadyNodes = info.GitVersion, len(nodes.Items), len(nodes.Items)-len(unready)
+	if len(unready) > 0 {
+		health.State, health.Message = resource.Degraded, "not Ready: "+some(unready)
+	}
+	health.CertificatesExpire = time.Unix(c.servingExpires.Load(), 0).UTC()
+	if own := c.Config.Expires(); !own.IsZero() && own.Before(health.CertificatesExpire) {
+		health.CertificatesExpire = own.UTC()
+	}
+	return health, string(system.UID), nil
+}
+
+// some lists the first few of what may be many.
+func some(names []string) string {
+	const most = 5
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}
