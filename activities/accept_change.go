@@ -1,0 +1,140 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/slipway/slipway/internal/admission"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/mark"
+	"github.com/slipway/slipway/internal/resource"
+	"github.com/slipway/slipway/internal/store"
+)
+
+// prepareChange decides a create or an update. A create of a cluster whose create failed, with the
+// same file, is its retry.
+func (a *Activities) prepareChange(ctx context.Context, r *request) (decision, error) {
+	spec, problems := cluster.Parse(r.Input)
+	r.aim(contract.Target{Name: spec.Name, Organization: spec.Organization}, &problems)
+	seen, err := a.contact(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	fresh := store.Cluster{ID: mark.NewID(), Organization: spec.Organization, Name: spec.Name, CreatedAt: r.Requested, Health: resource.Health{State: resource.Unknown}}
+	review := func(db *store.Store, c *store.Cluster) (*store.Cluster, admission.Verdict, error) {
+		if err := r.mayChange(ctx, db, c, spec); err != nil && (len(problems) == 0 || contract.ReasonOf(err) == "") {
+			return nil, admission.Verdict{}, err
+		}
+		c = cmp.Or(c, &fresh)
+		verdict, err := a.backend.Review(ctx, db, spec, problems, *c)
+		return c, verdict, err
+	}
+	reviewed, verdict, err := review(a.store, seen)
+	if err == nil {
+		err = a.backend.Verify(ctx, verdict)
+	}
+	return func(ctx context.Context, tx *store.Store, c *store.Cluster) error {
+		if err := tx.Share(ctx, spec.Organization, spec.CloudAccount); err != nil {
+			return err
+		}
+		// Ranges are allotted one cluster at a time.
+		organization, missing := tx.Organization(ctx, spec.Organization)
+		if len(organization.AddressPools) > 0 {
+			if err := tx.Lock(ctx, spec.Organization); err != nil {
+				return err
+			}
+		}
+		if c == nil {
+			if err := r.overtaken(ctx, tx); err != nil {
+				return err
+			}
+		}
+		// The verdict on a new cluster stands if nothing that it depends on can have changed.
+		if c == nil && seen == nil && missing == nil && len(organization.AddressPools) == 0 && spec.CloudAccount == "" {
+			return r.takeChange(ctx, tx, reviewed, spec, verdict)
+		}
+		c, verdict, err := review(tx, c)
+		if err != nil {
+			return err
+		}
+		return r.takeChange(ctx, tx, c, spec, verdict)
+	}, err
+}
+
+func (r *request) mayChange(ctx context.Context, db *store.Store, c *store.Cluster, spec cluster.Spec) error {
+	if r.op.Kind == contract.CreateCluster {
+		if c != nil && (c.Holder != "" || c.Resolved.Imported || !cluster.Unfinished(c.Status) || !cluster.Same(c.Spec, spec)) {
+			return r.nameTaken(c)
+		}
+		return nil
+	}
+	if err := r.present(c); err != nil {
+		return err
+	}
+	if c.Resolved.Imported && cluster.Unfinished(c.Status) && c.Holder == "" {
+		return contract.Fail(contract.WrongStatus, "the import of %s has not finished; run slipway retry %[1]s", c.Name)
+	}
+	return free(ctx, db, c)
+}
+
+func (r *request) nameTaken(c *store.Cluster) error {
+	state := string(c.Status)
+	if c.Holder != "" {
+		state += ", held by the operation " + c.Holder
+	}
+	return contract.Fail(contract.NameTaken, "the organization %s already has a cluster %s (%s); choose another name, or change that one with slipway apply", r.op.Organization, c.Name, state)
+}
+
+func (r *request) takeChange(ctx context.Context, tx *store.Store, c *store.Cluster, spec cluster.Spec, v admission.Verdict) error {
+	if c.Paused && slices.ContainsFunc(v.Steps, func(s admission.Step) bool { return len(s.Roles) > 0 }) {
+		return contract.Fail(contract.WrongStatus, "%s is paused, so its machines cannot change; run slipway resume %[1]s first", c.Name)
+	}
+	if !cluster.Same(c.Spec, spec) {
+		c.Generation++
+	}
+	c.Spec, c.Resolved = spec, v.Resolved
+	if v.Building {
+		c.Status = cluster.Pending
+	} else if len(v.Steps) > 0 {
+		c.Status = cluster.Updating
+	}
+	r.join(c, true)
+	accepted := &r.op.Acceptance
+	accepted.Warnings, accepted.Building = v.Warnings, v.Building
+	accepted.ManualInstall = v.Building && !c.Installed && v.Resolved.Install == cluster.InstallManual
+	accepted.DeleteOnFailure = v.Building && v.Resolved.OnFailure == cluster.OnFailureDelete
+	if len(v.Steps) == 0 {
+		accepted.Current = admission.Whole("Put drift right", v.Resolved, v.Final)
+		accepted.Current.Revision = c.Revision
+	}
+	err := tx.SaveCluster(ctx, *c)
+	if err == nil && !c.Resolved.Imported {
+		err = tx.KeepTemplate(ctx, v.Template)
+	}
+	for _, step := range v.Steps {
+		if err == nil {
+			step.Revision, err = revisionFor(ctx, tx, *c, step)
+		}
+		accepted.Changes = append(accepted.Changes, step.Change)
+	}
+	return err
+}
+
+// revisionFor returns the cluster's current revision if the step only goes on with that, and else a new one.
+func revisionFor(ctx context.Context, tx *store.Store, c store.Cluster, step admission.Step) (int, error) {
+	if step.Resumes {
+		return c.Revision, nil
+	}
+	if c.Status == cluster.Pending {
+		current, err := tx.Revision(ctx, c.ID, c.Revision)
+		if err == nil && cluster.Same(current.State, step.State) && cluster.Same(current.Asked, c.Spec) {
+			return c.Revision, nil
+		} else if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return 0, err
+		}
+	}
+	return tx.AddRevision(ctx, store.Revision{ClusterID: c.ID, Summary: step.Summary, Asked: c.Spec, State: step.State})
+}

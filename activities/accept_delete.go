@@ -1,0 +1,103 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/activity"
+
+	"github.com/slipway/slipway/internal/admission"
+	"github.com/slipway/slipway/internal/backend"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/store"
+)
+
+// patience is how many attempts a delete waits for a create that came before it.
+const patience = 20
+
+// prepareDelete takes the cluster from whichever operation has it. A second delete joins the first,
+// unless only the second is forced.
+func (a *Activities) prepareDelete(ctx context.Context, r *request) (decision, error) {
+	in, problems := document.Decode[contract.DeleteInput](r.Input)
+	if r.aim(in.Target, &problems); len(problems) > 0 {
+		return nil, contract.Refuse(problems)
+	}
+	seen, err := a.contact(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	if seen == nil {
+		err = a.awaitEarlierCreate(ctx, r)
+	} else if !cluster.Ending(seen.Status) {
+		plan, refusal := a.backend.ReviewDelete(ctx, *seen, in)
+		r.op.Acceptance.Warnings, err = plan.Warnings, refusal
+	}
+	return func(ctx context.Context, tx *store.Store, c *store.Cluster) error {
+		// A cluster that was asked for after this delete is not the one that it meant.
+		if c == nil || c.CreatedAt.After(r.Requested) {
+			return r.present(nil)
+		}
+		if seen == nil || seen.ID != c.ID {
+			return errors.New("the cluster has just been accepted")
+		}
+		if err := admission.Protection(*c); err != nil {
+			return err
+		}
+		return r.takeForDelete(ctx, tx, c, in.Force)
+	}, err
+}
+
+func (r *request) takeForDelete(ctx context.Context, tx *store.Store, c *store.Cluster, force bool) error {
+	accepted := &r.op.Acceptance
+	if c.Status == cluster.Deleting {
+		first, err := tx.Operation(ctx, c.Holder)
+		if err != nil {
+			return err
+		}
+		if first.Acceptance.Force || !force {
+			accepted.Joined = first.ID
+			r.join(c, false)
+			return nil
+		}
+	}
+	accepted.Displaced, accepted.Force, c.Status = c.Holder, force, cluster.Deleting
+	r.join(c, true)
+	return tx.SaveCluster(ctx, *c)
+}
+
+// awaitEarlierCreate asks for another attempt while a create or an import of the name, started
+// before this delete, has yet to be accepted. Then there is a holder to cancel.
+func (a *Activities) awaitEarlierCreate(ctx context.Context, r *request) error {
+	info := activity.GetInfo(ctx)
+	query := fmt.Sprintf("WorkflowType IN ('%s', '%s') AND ExecutionStatus = 'Running' AND (Phase IS NULL OR Phase = '%s' AND ClusterName = '%s')",
+		contract.CreateCluster, contract.ImportCluster, cluster.Pending, r.op.ClusterName)
+	open, err := a.backend.Temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: query})
+	if err != nil || info.Attempt > patience {
+		return err
+	}
+	for _, run := range open.GetExecutions() {
+		if run.GetTaskQueue() != info.TaskQueue || run.GetStartTime().AsTime().After(r.Requested) {
+			continue
+		}
+		target := backend.OriginOf(run).Target
+		if target.Name == "" {
+			started, err := a.startOf(ctx, run.GetExecution().GetWorkflowId(), run.GetExecution().GetRunId())
+			if err != nil {
+				return err
+			}
+			for _, payload := range started.GetInput().GetPayloads() {
+				target, _ = document.Decode[contract.Target](payload.GetData())
+			}
+		}
+		if target.Name == r.op.ClusterName && cmp.Or(target.Organization, cluster.DefaultOrganization) == r.op.Organization {
+			return contract.Later{After: 500 * time.Millisecond, Why: "the workflow " + run.GetExecution().GetWorkflowId() + " came first, and has yet to be accepted"}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway/slipway/internal/admission"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/kubeconfig"
+	"github.com/slipway/slipway/internal/mark"
+	"github.com/slipway/slipway/internal/resource"
+	"github.com/slipway/slipway/internal/store"
+	"github.com/slipway/slipway/internal/workload"
+)
+
+const reachTimeout = 15 * time.Second
+
+// prepareImport reaches the cluster before it takes a name, so that an import that cannot work
+// leaves no record to delete. An import of the same cluster whose import failed is its retry.
+func (a *Activities) prepareImport(ctx context.Context, r *request) (decision, error) {
+	in, problems := document.Decode[contract.ImportInput](r.Input)
+	r.aim(in.Target, &problems)
+	r.op.Acceptance.Import = contract.ImportInput{KubeconfigSecret: in.KubeconfigSecret, ServiceAccount: in.ServiceAccount}
+	spec := cluster.Spec{Name: in.Name, Organization: r.op.Organization, Description: in.Description, Labels: in.Labels}
+	problems.Merge(cluster.Validate(spec))
+	seen, err := a.contact(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	failed := func(c *store.Cluster) bool {
+		return c != nil && c.Resolved.Imported && c.Status == cluster.BootstrapError
+	}
+	if secret := in.KubeconfigSecret; (!failed(seen) || secret != contract.SecretName{}) &&
+		len(validation.IsDNS1123Label(secret.Namespace))+len(validation.IsDNS1123Subdomain(secret.Name)) > 0 {
+		problems.Merge(document.Problems{{Field: "kubeconfigSecret", Message: "needs the namespace and name of a Secret in the management cluster"}})
+	}
+	if len(problems) > 0 {
+		return nil, contract.Refuse(problems)
+	}
+	health, uid, err := a.examine(ctx, r, seen)
+	return func(ctx context.Context, tx *store.Store, c *store.Cluster) error {
+		if err := errors.Join(tx.Share(ctx, spec.Organization, ""), tx.Lock(ctx, "", uid)); err != nil {
+			return err
+		}
+		if err := r.mayImport(ctx, tx, c, uid, failed(c)); err != nil {
+			return err
+		}
+		c = cmp.Or(c, &store.Cluster{ID: mark.NewID(), Organization: spec.Organization, Name: spec.Name, Generation: 1, KubeUID: uid, Health: health, CreatedAt: r.Requested})
+		c.Status, c.Spec = cluster.Pending, spec
+		c.Resolved, _ = cluster.ResolveImported(spec)
+		r.join(c, true)
+		if err := tx.SaveCluster(ctx, *c); err != nil {
+			return err
+		}
+		step := admission.Step{Change: contract.Change{Summary: "Import the cluster"}, State: c.Resolved}
+		var err error
+		step.Revision, err = revisionFor(ctx, tx, *c, step)
+		r.op.Acceptance.Changes = []contract.Change{step.Change}
+		return err
+	}, err
+}
+
+func (r *request) mayImport(ctx context.Context, tx *store.Store, c *store.Cluster, uid string, failed bool) error {
+	if _, err := tx.Organization(ctx, r.op.Organization); errors.Is(err, store.ErrNotFound) {
+		return contract.Refuse(document.Problems{{Field: "organization", Message: "there is no organization " + r.op.Organization}})
+	}
+	twin, err := store.Optional(tx.ClusterWithUID(ctx, uid))
+	switch {
+	case err != nil:
+		return err
+	case failed && c.KubeUID == uid:
+		return nil
+	case twin != nil && twin.Organization == r.op.Organization:
+		return contract.Fail(contract.AlreadyImported, "Slipway already has this cluster, as %s; delete that first to import it anew", twin.Name)
+	case twin != nil:
+		return contract.Fail(contract.AlreadyImported, "Slipway already has this cluster, in another organization")
+	case c != nil:
+		return r.nameTaken(c)
+	}
+	return r.overtaken(ctx, tx)
+}
+
+// examine reads the version, the nodes and the identity of the cluster to import.
+func (a *Activities) examine(ctx context.Context, r *request, seen *store.Cluster) (resource.Health, string, error) {
+	config, err := a.offeredKubeconfig(ctx, r.op.Acceptance.Import, seen)
+	if err != nil {
+		return resource.Health{}, "", err
+	}
+	warnings, err := config.Vet(time.Now())
+	if err != nil {
+		return resource.Health{}, "", err
+	}
+	if !r.op.Acceptance.Import.ServiceAccount {
+		r.op.Acceptance.Warnings = warnings
+	}
+	w, err := workload.Connect(config, a.backend.Guard)
+	if err != nil {
+		return resource.Health{}, "", err
+	}
+	defer w.Close()
+	bounded, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	health, uid, err := w.Inspect(bounded)
+	switch {
+	case err == nil || ctx.Err() != nil || contract.ReasonOf(err) != "":
+	case apierrors.IsUnauthorized(err):
+		err = contract.Fail(contract.Unreachable, "%s does not accept the kubeconfig's credential", config.Cluster.Server)
+	case apierrors.IsForbidden(err):
+		err = contract.Fail(contract.Unreachable, "the kubeconfig's user must be able to get the namespace kube-system and to list nodes: %v", err)
+	default:
+		err = contract.Fail(contract.Unreachable, "%s cannot be reached from Slipway's worker: %.300v", config.Cluster.Server, err)
+	}
+	return health, uid, err
+}
+
+// offeredKubeconfig returns the one in the Secret that an import names, or on a retry that names
+// none, the one that the first try kept.
+func (a *Activities) offeredKubeconfig(ctx context.Context, in contract.ImportInput, c *store.Cluster) (kubeconfig.Config, error) {
+	if in.KubeconfigSecret.Name != "" {
+		return a.capi.ReadKubeconfig(ctx, in.KubeconfigSecret)
+	}
+	config, err := a.capi.Kubeconfig(ctx, c.Ref())
+	if contract.ReasonOf(err) != "" {
+		err = contract.Fail(contract.NotFound, "the import of %s stopped before its kubeconfig was kept; run slipway import again", c.Name)
+	}
+	return config, err
+}
+
+// KeepCredential stores the imported cluster's credential, or the one that it is traded for.
+func (a *Activities) KeepCredential(ctx context.Context, t Ticket) error {
+	j, err := a.begin(ctx, t)
+	if err != nil {
+		return err
+	}
+	in := j.op.Acceptance.Import
+	config, err := a.offeredKubeconfig(ctx, in, &j.cluster)
+	if err != nil {
+		return err
+	}
+	w, err := workload.Connect(config, a.backend.Guard)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	// The user's credential is kept first, so that a delete can remove an account that was half made.
+	if err := a.capi.KeepKubeconfig(ctx, j.ref, config); err != nil || !in.ServiceAccount {
+		return err
+	}
+	if config, err = w.Trade(ctx, j.cluster.ID); err != nil {
+		return err
+	}
+	return a.capi.KeepKubeconfig(ctx, j.ref, config)
+}
+
+// unstage removes the kubeconfig that the API staged for an import, once that has no more use for it.
+func (a *Activities) unstage(ctx context.Context, op store.Operation) error {
+	if op.Kind != contract.ImportCluster {
+		return nil
+	}
+	return a.capi.Unstage(ctx, op.Acceptance.Import.KubeconfigSecret)
+}

@@ -1,0 +1,193 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/slipway/slipway/internal/admission"
+	"github.com/slipway/slipway/internal/capi"
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/redact"
+	"github.com/slipway/slipway/internal/workload"
+)
+
+// suspicion is how long a deletion may take before its wait looks for finalizers to name.
+const suspicion = 20 * time.Second
+
+// StopEnrolment revokes the cluster's bootstrap tokens.
+func (a *Activities) StopEnrolment(ctx context.Context, t Ticket) error {
+	j, err := a.begin(ctx, t)
+	if err != nil {
+		return err
+	}
+	return a.capi.StopEnrolment(ctx, j.ref)
+}
+
+// WithdrawAccess removes Slipway's own ServiceAccounts from an imported cluster, and nothing else.
+// A cluster that does not answer can still be forgotten.
+func (a *Activities) WithdrawAccess(ctx context.Context, t Ticket) error {
+	j, err := a.begin(ctx, t)
+	if err != nil {
+		return err
+	}
+	w, err := a.backend.Reach(ctx, j.cluster)
+	if contract.ReasonOf(err) == contract.WrongStatus {
+		return nil
+	} else if err != nil && contract.ReasonOf(err) == "" {
+		return err
+	} else if err == nil {
+		defer w.Close()
+		bounded, cancel := context.WithTimeout(ctx, reachTimeout)
+		defer cancel()
+		err = w.Withdraw(bounded, j.cluster.ID)
+	}
+	// An attempt that has removed Slipway's account leaves the next one with no way in.
+	if err == nil || apierrors.IsUnauthorized(err) && w.Config.Expires().IsZero() {
+		return nil
+	}
+	return a.store.AddLeftovers(ctx, j.op.ID, "any ServiceAccounts and roles named slipway-"+j.cluster.ID+"-* in the cluster, which did not let Slipway remove them")
+}
+
+// EmptyCluster removes the LoadBalancer Services and the provisioned volumes, while there is still
+// a cluster to delete what is behind them.
+func (a *Activities) EmptyCluster(ctx context.Context, in WaitInput) error {
+	j, err := a.begin(ctx, in.Ticket)
+	if err != nil {
+		return err
+	}
+	view, err := a.capi.Look(ctx, a.capi, j.ref)
+	if err != nil || !view.Initialized() {
+		return err
+	}
+	var contents workload.Contents
+	short := j.stepBegan().Add(j.op.Acceptance.Deadlines.Release)
+	err = a.await(ctx, j, in.Deadline, nil, func(ctx context.Context) (contract.Look, error) {
+		seen, err := a.removeContents(ctx, j)
+		switch force, late := j.op.Acceptance.Force, time.Now().After(short); {
+		case err == nil:
+			contents = seen
+			return contract.Look{Done: seen.Look().Done || force && late, Words: seen.Look().Words}, nil
+		case !admission.HasRun(j.cluster):
+			return contract.Look{Done: true}, nil
+		case force:
+			return contract.Look{Done: true}, a.store.AddLeftovers(ctx, j.op.ID, "any load balancers and volumes of the cluster, which did not answer")
+		case late:
+			return contract.Look{}, j.overdue(short, err.Error())
+		}
+		return contract.Look{Words: "an answer from the cluster, after: " + redact.Text(err.Error())}, nil
+	})
+	if err != nil {
+		return err
+	}
+	return a.store.AddLeftovers(ctx, j.op.ID, contents.Leftovers()...)
+}
+
+func (a *Activities) removeContents(ctx context.Context, j job) (workload.Contents, error) {
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	w, err := a.backend.Reach(ctx, j.cluster)
+	if err != nil {
+		return workload.Contents{}, err
+	}
+	defer w.Close()
+	contents, err := w.Contents(ctx)
+	if err != nil {
+		return contents, err
+	}
+	return contents, w.Remove(ctx, contents)
+}
+
+// DeleteMachines deletes the Cluster, and waits while Cluster API takes it down.
+func (a *Activities) DeleteMachines(ctx context.Context, in WaitInput) error {
+	j, err := a.begin(ctx, in.Ticket)
+	if err != nil {
+		return err
+	}
+	return a.watch(ctx, j, in.Deadline, func(ctx context.Context, view capi.View) (contract.Look, error) {
+		var err error
+		if view.Cluster == nil {
+			// The informers may not have seen it yet.
+			if view, err = a.capi.Look(ctx, a.capi, j.ref); err != nil {
+				return contract.Look{}, err
+			}
+		}
+		look, err := a.capi.DeleteCluster(ctx, view)
+		return look, errors.Join(err, a.unstick(ctx, j, &look))
+	})
+}
+
+// ReleaseHosts waits until every host has wiped itself and left.
+func (a *Activities) ReleaseHosts(ctx context.Context, in WaitInput) error {
+	j, err := a.begin(ctx, in.Ticket)
+	if err != nil {
+		return err
+	}
+	return a.release(ctx, j, in.Deadline, slices.Clone)
+}
+
+// DeleteNamespace deletes the cluster's namespace, and with it every credential.
+func (a *Activities) DeleteNamespace(ctx context.Context, in WaitInput) error {
+	j, err := a.begin(ctx, in.Ticket)
+	if err != nil {
+		return err
+	}
+	changes, stop := a.watcher.Changes(j.ref)
+	defer stop()
+	return a.await(ctx, j, in.Deadline, changes, func(ctx context.Context) (contract.Look, error) {
+		look, err := a.capi.DeleteNamespace(ctx, a.watcher, j.ref)
+		if look.Done {
+			look, err = a.capi.DeleteNamespace(ctx, a.capi, j.ref)
+		}
+		return look, errors.Join(err, a.unstick(ctx, j, &look))
+	})
+}
+
+// unstick names the finalizer that a slow deletion waits for. Once a forced delete has waited long
+// enough, it removes that finalizer, after noting what may be left because of it.
+func (a *Activities) unstick(ctx context.Context, j job, look *contract.Look) error {
+	accepted, waited := j.op.Acceptance, time.Since(j.stepBegan())
+	if look.Done || j.op.Kind != contract.DeleteCluster || waited < min(suspicion, accepted.Deadlines.Delete/2, accepted.Deadlines.Release) {
+		return nil
+	}
+	stuck, err := a.capi.FindStuck(ctx, j.ref)
+	if err != nil || len(stuck) == 0 {
+		return err
+	}
+	look.Words += "; held by " + stuck[0].String()
+	if !accepted.Force {
+		return nil
+	}
+	// Innermost first, so that what only waits for that gets the chance to finish by itself.
+	for _, s := range stuck {
+		if s.DeletionTimestamp.Equal(stuck[0].DeletionTimestamp) && time.Since(s.DeletionTimestamp.Time) > accepted.Deadlines.Release {
+			if err := a.store.AddLeftovers(ctx, j.op.ID, "whatever "+s.String()+" stood for, since force removed the finalizer"); err != nil {
+				return err
+			}
+			err = errors.Join(err, a.capi.Unstick(ctx, s))
+		}
+	}
+	return err
+}
+
+// FindLeftovers removes what a late attempt may have made meanwhile, and lists what is still there.
+func (a *Activities) FindLeftovers(ctx context.Context, t Ticket) error {
+	j, err := a.begin(ctx, t)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(a.capi.RevokeTokens(ctx, j.ref), a.capi.DeleteHostBindings(ctx, j.ref)); err != nil {
+		return err
+	}
+	leftovers, err := a.capi.Leftovers(ctx, j.ref)
+	if err != nil {
+		return err
+	}
+	return a.store.AddLeftovers(ctx, j.op.ID, leftovers...)
+}
+
+// stepBegan returns when the first attempt of the present step did.
+func (j job) stepBegan() time.Time { return j.op.Steps[min(j.Number, len(j.op.Steps))-1].StartedAt }

@@ -1,0 +1,79 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway/slipway/internal/backend"
+	"github.com/slipway/slipway/internal/capi"
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/mark"
+	"github.com/slipway/slipway/internal/store"
+)
+
+const (
+	// maxNotices bounds the signals that only bring new words, so that a workflow's history stays
+	// small however its hosts come and go. The record always has the latest words.
+	maxNotices = 12
+	// ringDelay lets a host pass through its first few states before anyone is told.
+	ringDelay = 200 * time.Millisecond
+)
+
+// Doorbell wakes the workflows that are parked on hosts, until ctx ends. Every worker runs one. It
+// keeps no state: at start it hears of every host, and a signal too many does no harm.
+func Doorbell(ctx context.Context, a *Activities) {
+	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](100*time.Millisecond, 3*time.Second))
+	context.AfterFunc(ctx, queue.ShutDown)
+	// Without the own-hosts provider this goes on waiting, which is as it should be.
+	_ = backend.Patiently(ctx, "the own-hosts provider", func(ctx context.Context) error {
+		return a.watcher.OnHostChange(ctx, func(host client.Object) { queue.AddAfter(host.GetLabels()[mark.ClusterID], ringDelay) })
+	})
+	for {
+		id, stopped := queue.Get()
+		if stopped {
+			return
+		}
+		bounded, cancel := context.WithTimeout(ctx, 10*time.Second)
+		if err := a.ring(bounded, id); err != nil {
+			queue.AddRateLimited(id)
+		} else {
+			queue.Forget(id)
+		}
+		cancel()
+		queue.Done(id)
+	}
+}
+
+func (a *Activities) ring(ctx context.Context, clusterID string) error {
+	op, err := store.Optional(a.store.Parked(ctx, clusterID))
+	if op == nil {
+		return err
+	}
+	all, err := capi.Hosts(ctx, a.watcher, capi.Ref{Name: op.ClusterName, ID: clusterID})
+	if err != nil {
+		return err
+	}
+	look := capi.EnoughHosts(all, op.HostsWanted)
+	if !look.Done {
+		if news, err := a.store.Notice(ctx, op.ID, look.Words); !news || op.Notices >= maxNotices {
+			return err
+		}
+		if op.Notices == maxNotices-1 {
+			look.Words += " (for later changes, see slipway hosts " + op.ClusterName + ")"
+		}
+	}
+	return a.signal(ctx, op.WorkflowID, look)
+}
+
+func (a *Activities) signal(ctx context.Context, workflowID string, look contract.Look) error {
+	err := a.backend.Temporal.SignalWorkflow(ctx, workflowID, "", contract.HostsSignal, look)
+	if _, closed := errors.AsType[*serviceerror.NotFound](err); closed {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,161 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/slipway/slipway/internal/admission"
+	"github.com/slipway/slipway/internal/capi"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/gitrepo"
+	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/store"
+)
+
+// A RevisionInput is the input of a step that works on one revision.
+type RevisionInput struct {
+	Ticket
+
+	Revision int `json:"revision"`
+}
+
+// SetUpRepository makes the cluster's repository.
+func (a *Activities) SetUpRepository(ctx context.Context, t Ticket) error {
+	j, err := a.begin(ctx, t)
+	if err != nil {
+		return err
+	}
+	address, err := a.git.Ensure(ctx, j.cluster.Repo())
+	if err != nil {
+		return err
+	}
+	return a.store.SetRepository(ctx, j.cluster.ID, address)
+}
+
+// Commit renders a revision, commits it, and returns the commit's ID. From then on it is the
+// cluster's current revision.
+func (a *Activities) Commit(ctx context.Context, in RevisionInput) (string, error) {
+	j, err := a.begin(ctx, in.Ticket)
+	if err != nil {
+		return "", err
+	}
+	revision, err := a.store.Revision(ctx, j.cluster.ID, in.Revision)
+	if err != nil || revision.Commit != "" && !j.cluster.Resolved.Imported {
+		return revision.Commit, err
+	}
+	output, err := a.commit(ctx, j, &revision)
+	if err == nil {
+		err = a.store.BeginRevision(ctx, j.op.ID, revision, capi.Manifests{Objects: output.Objects}.Kinds())
+	}
+	if err == nil && revision.State.Imported {
+		err = a.store.MarkInstalled(ctx, j.cluster.ID, j.op.ID)
+	}
+	return revision.Commit, err
+}
+
+// commit renders a revision, and sets its Commit.
+func (a *Activities) commit(ctx context.Context, j job, revision *store.Revision) (render.Output, error) {
+	output, err := admission.Render(ctx, a.store, *revision)
+	if err != nil {
+		return output, err
+	}
+	files, err := output.Files(revision.Asked)
+	if err != nil {
+		return output, err
+	}
+	revision.Commit, err = a.push(ctx, j, *revision, revision.Summary, files)
+	return output, err
+}
+
+// push makes the repository again if it has been lost.
+func (a *Activities) push(ctx context.Context, j job, revision store.Revision, summary string, files []gitrepo.File) (string, error) {
+	change := gitrepo.Change{Revision: revision.Revision, Files: files, Summary: summary, Requester: j.op.Requester, Operation: j.op.ID}
+	commit, err := a.git.Commit(ctx, j.cluster.Repo(), change)
+	if errors.Is(err, gitrepo.ErrLost) {
+		if _, err = a.git.Ensure(ctx, j.cluster.Repo()); err == nil {
+			commit, err = a.git.Commit(ctx, j.cluster.Repo(), change)
+		}
+	}
+	return commit, err
+}
+
+// A checkout is what one commit holds, with the secrets that it names.
+type checkout struct {
+	capi.Manifests
+
+	addons []cluster.Addon
+	state  cluster.Resolved
+}
+
+// checkOut reads a revision's commit. If git has lost it, as after a restore from an older backup,
+// it is made again from the record.
+func (a *Activities) checkOut(ctx context.Context, j job, number int) (checkout, error) {
+	revision, err := a.store.Revision(ctx, j.cluster.ID, number)
+	if err != nil {
+		return checkout{}, err
+	}
+	out, err := a.read(ctx, j.cluster, revision)
+	if !errors.Is(err, gitrepo.ErrLost) {
+		return out, err
+	}
+	if err := a.recommit(ctx, j, &revision); err != nil {
+		return out, err
+	}
+	return a.read(ctx, j.cluster, revision)
+}
+
+func (a *Activities) recommit(ctx context.Context, j job, revision *store.Revision) error {
+	if _, err := a.commit(ctx, j, revision); err != nil {
+		return err
+	}
+	return a.store.ReplaceCommit(ctx, *revision)
+}
+
+func (a *Activities) read(ctx context.Context, c store.Cluster, revision store.Revision) (checkout, error) {
+	files, err := a.git.Read(ctx, c.Repo(), revision.Commit)
+	if err != nil {
+		return checkout{}, err
+	}
+	output, err := render.ReadFiles(files)
+	if err != nil {
+		return checkout{}, fmt.Errorf("the commit %s: %w", revision.Commit, err)
+	}
+	secrets, err := a.capi.SecretValues(ctx, c.Organization, output.Secrets())
+	return checkout{
+		Manifests: capi.Manifests{Ref: c.Ref(), Revision: revision.Revision, Objects: output.Objects, Secrets: secrets},
+		addons:    output.Addons, state: revision.State,
+	}, err
+}
+
+// mendRepository puts back Slipway's files where people have changed them, or git has lost them.
+func (a *Activities) mendRepository(ctx context.Context, j job, number int) error {
+	revision, err := a.store.Revision(ctx, j.cluster.ID, number)
+	if err != nil {
+		return err
+	}
+	edited, err := a.git.Edited(ctx, j.cluster.Repo(), revision.Commit)
+	if errors.Is(err, gitrepo.ErrLost) {
+		return a.recommit(ctx, j, &revision)
+	} else if len(edited) == 0 {
+		return err
+	}
+	files, err := a.git.Read(ctx, j.cluster.Repo(), revision.Commit)
+	if err == nil {
+		_, err = a.push(ctx, j, revision, "Put back the files that were changed by hand", files)
+	}
+	return err
+}
+
+// ArchiveRepository retires the cluster's repository.
+func (a *Activities) ArchiveRepository(ctx context.Context, t Ticket) error {
+	j, err := a.begin(ctx, t)
+	if err != nil {
+		return err
+	}
+	err = a.git.Archive(ctx, j.cluster.Repo())
+	if err != nil && j.op.Acceptance.Force {
+		return a.store.AddLeftovers(ctx, j.op.ID, "the repository "+j.cluster.Repository+", which could not be archived")
+	}
+	return err
+}

@@ -1,0 +1,160 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/internal/capi"
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/mark"
+)
+
+// A HostsInput says how many hosts each role needs for a revision.
+type HostsInput struct {
+	RevisionInput
+
+	Wanted map[string]int `json:"wanted"`
+}
+
+// IssueTokens opens enrolment, with a token for each role that has none. A create that is retried
+// also gives the hosts that failed it another chance.
+func (a *Activities) IssueTokens(ctx context.Context, in HostsInput) error {
+	j, err := a.begin(ctx, in.Ticket)
+	if err != nil {
+		return err
+	}
+	if j.op.Acceptance.Building {
+		out, err := a.checkOut(ctx, j, in.Revision)
+		if err != nil {
+			return err
+		}
+		all, err := capi.Hosts(ctx, a.capi, j.ref)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(a.capi.Apply(ctx, out.ForEnrolment()), a.capi.Reinstate(ctx, all)); err != nil {
+			return err
+		}
+	}
+	for _, role := range slices.Sorted(maps.Keys(in.Wanted)) {
+		request := capi.TokenRequest{Role: role, Operation: j.op.ID, Requested: j.op.RequestedAt, Expires: time.Now().Add(a.backend.Config.Worker.TokenTTL), Keep: true}
+		if _, err := a.capi.IssueToken(ctx, j.ref, request); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// IssueToken gives one role a token, and returns its expiry. The token itself stays in the
+// management cluster.
+func (a *Activities) IssueToken(ctx context.Context, t Ticket) (time.Time, error) {
+	j, err := a.begin(ctx, t)
+	if err != nil {
+		return time.Time{}, err
+	}
+	// A host that came before the create has opened enrolment would be turned away.
+	if open, err := a.capi.HasPolicy(ctx, j.ref); err != nil || !open && j.cluster.Holder != "" {
+		return time.Time{}, cmp.Or(err, error(contract.Later{After: 250 * time.Millisecond, Why: "the create has yet to open enrolment"}))
+	} else if !open {
+		return time.Time{}, contract.Fail(contract.WrongStatus, "the create of %s stopped before hosts could enrol; run slipway retry %[1]s", j.cluster.Name)
+	}
+	accepted := j.op.Acceptance
+	return a.capi.IssueToken(ctx, j.ref, capi.TokenRequest{
+		Role: accepted.Role, Operation: j.op.ID, Requested: j.op.RequestedAt, Expires: time.Now().Add(accepted.TTL), Keep: accepted.Renew, Extend: true,
+	})
+}
+
+// LookForHosts says whether there are enough hosts. If not, the workflow parks until the Doorbell
+// signals it, which costs nothing however long it takes.
+func (a *Activities) LookForHosts(ctx context.Context, in HostsInput) (contract.Look, error) {
+	j, err := a.begin(ctx, in.Ticket)
+	if err != nil {
+		return contract.Look{}, err
+	}
+	// Parked before the look, so that no change falls between the two.
+	if err := a.store.Park(ctx, j.op.ID, in.Wanted); err != nil {
+		return contract.Look{}, err
+	}
+	all, err := capi.Hosts(ctx, a.capi, j.ref)
+	if err != nil {
+		return contract.Look{}, err
+	}
+	look := capi.EnoughHosts(all, in.Wanted)
+	return look, a.store.SetWaiting(ctx, j.op.ID, in.Number, look.Words)
+}
+
+// theHost returns the host that the operation is about, in a list of one or none.
+func (j job) theHost(all []hosts.SlipwayHost) []hosts.SlipwayHost {
+	return slices.DeleteFunc(slices.Clone(all), func(h hosts.SlipwayHost) bool { return h.Spec.EnrolmentID != j.op.Acceptance.Enrolment })
+}
+
+// ReleaseHost drains, wipes and forgets the operation's host.
+func (a *Activities) ReleaseHost(ctx context.Context, in WaitInput) error {
+	j, err := a.begin(ctx, in.Ticket)
+	if err != nil {
+		return err
+	}
+	if err := a.release(ctx, j, in.Deadline, j.theHost); err != nil {
+		return err
+	}
+	marks, err := a.capi.ReleaseMarks(ctx, j.ref, j.op.Acceptance.Host)
+	return errors.Join(err, a.store.AddLeftovers(ctx, j.op.ID, marks...))
+}
+
+// release releases some of the cluster's hosts and waits until they are gone. It gives hosts that
+// do not answer only a short while, since no wait is likely to help.
+func (a *Activities) release(ctx context.Context, j job, deadline time.Time, choose func([]hosts.SlipwayHost) []hosts.SlipwayHost) error {
+	accepted := j.op.Acceptance
+	giveUp := j.stepBegan().Add(accepted.Deadlines.Release)
+	return a.watch(ctx, j, deadline, func(ctx context.Context, view capi.View) (contract.Look, error) {
+		left := choose(view.Hosts)
+		if len(left) == 0 {
+			all, err := capi.Hosts(ctx, a.capi, j.ref)
+			if left = choose(all); err != nil {
+				return contract.Look{}, err
+			}
+		}
+		look, silent := view.HostsGone(left)
+		if !accepted.Force && silent && time.Now().After(giveUp) {
+			return look, j.overdue(giveUp, look.Words)
+		}
+		return look, errors.Join(a.capi.ReleaseHosts(ctx, left, accepted.Force), a.unstick(ctx, j, &look))
+	})
+}
+
+// ReplaceHost sets the operation's host aside, and waits until a spare has taken its place.
+func (a *Activities) ReplaceHost(ctx context.Context, in WaitInput) error {
+	j, err := a.begin(ctx, in.Ticket)
+	if err != nil {
+		return err
+	}
+	revision, err := a.store.Revision(ctx, j.cluster.ID, j.cluster.Revision)
+	if err != nil {
+		return err
+	}
+	return a.watch(ctx, j, in.Deadline, func(ctx context.Context, view capi.View) (contract.Look, error) {
+		look := view.MachinesReady(mark.Revision{}, revision.State, []string{j.op.Acceptance.Role})
+		for _, host := range j.theHost(view.Hosts) {
+			if _, working := view.MachineOn(host); working || host.Spec.SetAside == nil {
+				return contract.Look{Words: cmp.Or(look.Words, "the removal of the machine on "+host.Name)},
+					a.capi.SetAside(ctx, view, host, "replaced by the operation "+j.op.ID)
+			}
+		}
+		return look, nil
+	})
+}
+
+// ReinstateHost lets the operation's host be claimed again.
+func (a *Activities) ReinstateHost(ctx context.Context, t Ticket) error {
+	j, err := a.begin(ctx, t)
+	if err != nil {
+		return err
+	}
+	all, err := capi.Hosts(ctx, a.capi, j.ref)
+	return errors.Join(err, a.capi.Reinstate(ctx, j.theHost(all)))
+}

@@ -1,0 +1,153 @@
+package activities
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/slipway/slipway/internal/backend"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/resource"
+	"github.com/slipway/slipway/internal/store"
+)
+
+// lastLook bounds what Finish does besides ending the operation.
+const lastLook = 8 * time.Second
+
+// NoteInput says what a workflow is about to wait for by itself.
+type NoteInput struct {
+	Ticket
+
+	Words string `json:"words"`
+}
+
+// NoteWait records a wait that no activity carries out.
+func (a *Activities) NoteWait(ctx context.Context, in NoteInput) error {
+	if _, err := a.begin(ctx, in.Ticket); err != nil {
+		return err
+	}
+	return a.store.SetWaiting(ctx, in.Operation, in.Number, in.Words)
+}
+
+// FinishInput is how an operation ended.
+type FinishInput struct {
+	Result  contract.Result   `json:"result"`
+	Failure *contract.Failure `json:"failure,omitempty"`
+}
+
+// Finish ends an operation and lets go of its cluster. It saves a diagnosis of one that failed, and
+// the health of one that runs. It returns the result as the record has it.
+func (a *Activities) Finish(ctx context.Context, in FinishInput) (contract.Result, error) {
+	j, err := a.load(ctx, Ticket{Operation: in.Result.Operation})
+	if err != nil {
+		return in.Result, err
+	}
+	if err := a.unstage(ctx, j.op); err != nil {
+		return in.Result, err
+	}
+	end := store.Ending{Result: in.Result, Failure: in.Failure}
+	end.Result.Leftovers = j.op.Leftovers
+	looking, cancel := context.WithTimeout(ctx, lastLook)
+	defer cancel()
+	switch held := j.cluster.Holder == j.op.ID; {
+	case held && in.Failure == nil && in.Result.Status == cluster.Running:
+		a.checkHealth(looking, j.cluster, false)
+		a.announce(looking, j, false, j.op.Kind, "Done")
+	case held && in.Failure != nil:
+		if diagnosis, err := a.capi.Diagnose(looking, j.ref); err == nil && len(diagnosis.Tree) > 0 {
+			end.Diagnosis = &diagnosis
+		}
+		a.announce(looking, j, true, string(in.Failure.Reason), in.Failure.Message)
+	}
+	op, err := a.end(ctx, j.op.ID, end)
+	return op.Result, err
+}
+
+// end ends an operation unless it has ended, and returns it.
+func (a *Activities) end(ctx context.Context, id string, end store.Ending) (store.Operation, error) {
+	news, err := a.store.EndOperation(ctx, id, end)
+	if err != nil {
+		return store.Operation{}, err
+	}
+	op, err := a.store.Operation(ctx, id)
+	if err != nil || !news {
+		return op, err
+	}
+	log := job{op: op}.log().With("kind", op.Kind, "state", op.State)
+	if op.Failure != nil {
+		log = log.With("reason", op.Failure.Reason, "message", op.Failure.Message)
+	}
+	log.InfoContext(ctx, "ended")
+	a.backend.Telemetry.Operations.WithLabelValues(op.Kind, string(op.State)).Inc()
+	next := *op.EndedAt
+	for _, step := range slices.Backward(op.Steps) {
+		a.backend.Telemetry.Steps.WithLabelValues(op.Kind, step.Activity).Observe(next.Sub(step.StartedAt).Seconds())
+		next = step.StartedAt
+	}
+	return op, nil
+}
+
+// endIfClosed ends an operation whose workflow has closed without ending it: one that was
+// terminated, or timed out. It returns the workflow's open run, if it has one.
+func (a *Activities) endIfClosed(ctx context.Context, id, workflowID, firstRunID string) (string, error) {
+	run, err := a.backend.Run(ctx, workflowID, firstRunID)
+	if err != nil || backend.IsOpen(run) {
+		return run.GetExecution().GetRunId(), err
+	}
+	_, err = a.end(ctx, id, store.Ending{Result: contract.Result{Operation: id}, Failure: backend.Abandonment(run)})
+	return "", err
+}
+
+// StopHolder cancels the operation that a delete took the cluster from, and gives it time to end.
+// If it does not, the delete goes on: that operation can begin no more steps.
+func (a *Activities) StopHolder(ctx context.Context, in WaitInput) error {
+	j, err := a.begin(ctx, in.Ticket)
+	if err != nil {
+		return err
+	}
+	holder, err := a.store.Operation(ctx, j.op.Acceptance.Displaced)
+	if err != nil {
+		return err
+	}
+	if err := a.backend.Cancel(ctx, holder.WorkflowID, holder.FirstRunID, "the cluster is being deleted by "+j.op.ID); err != nil {
+		return err
+	}
+	_, err = a.awaitEnd(ctx, j, in.Deadline, holder.ID)
+	if contract.ReasonOf(err) == contract.DeadlineExceeded {
+		return nil
+	}
+	return err
+}
+
+// JoinDelete waits for the delete that has the cluster, and ends as that does.
+func (a *Activities) JoinDelete(ctx context.Context, in WaitInput) error {
+	j, err := a.begin(ctx, in.Ticket)
+	for id := j.op.Acceptance.Joined; err == nil; {
+		var first store.Operation
+		if first, err = a.awaitEnd(ctx, j, in.Deadline, id); err != nil {
+			break
+		}
+		if first.State == resource.Succeeded {
+			return a.store.AddLeftovers(ctx, j.op.ID, first.Leftovers...)
+		}
+		// A forced delete may have taken over from it.
+		if j, err = a.load(ctx, in.Ticket); err == nil && j.cluster.LastOperation == id {
+			return contract.Fail(first.Failure.Reason, "the delete that this one joined, %s, stopped: %s", id, first.Failure.Message)
+		}
+		id = j.cluster.LastOperation
+	}
+	return err
+}
+
+func (a *Activities) awaitEnd(ctx context.Context, j job, deadline time.Time, id string) (store.Operation, error) {
+	var other store.Operation
+	err := a.await(ctx, j, deadline, nil, func(ctx context.Context) (contract.Look, error) {
+		var err error
+		if other, err = a.store.Operation(ctx, id); err == nil && other.EndedAt == nil {
+			_, err = a.endIfClosed(ctx, id, other.WorkflowID, other.FirstRunID)
+		}
+		return contract.Look{Done: other.EndedAt != nil, Words: "the end of the operation " + id}, err
+	})
+	return other, err
+}

@@ -1,0 +1,95 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.temporal.io/api/workflowservice/v1"
+
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/store"
+)
+
+// lateWindow is how long after a delete its repository is still looked at. It is longer than an
+// attempt to make one can last.
+const lateWindow = 10 * time.Minute
+
+// EndAbandoned ends the operations whose workflows have closed without doing so, which frees their
+// clusters. One listing clears nearly all of them, so it stays cheap with thousands that wait.
+func (a *Activities) EndAbandoned(ctx context.Context) error {
+	runs, err := a.store.Runs(ctx)
+	if err != nil || len(runs) == 0 {
+		return err
+	}
+	open, err := a.openRuns(ctx)
+	if err != nil {
+		return err
+	}
+	for _, run := range runs {
+		if open[run.RunID] {
+			continue
+		}
+		runID, err := a.endIfClosed(ctx, run.ID, run.WorkflowID, run.FirstRunID)
+		if err == nil && runID != "" && runID != run.RunID {
+			// A reset may have dropped the signal that the workflow was waiting for.
+			if err = a.signal(ctx, run.WorkflowID, contract.Look{Done: true}); err == nil {
+				err = a.store.SetRun(ctx, run.ID, runID)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *Activities) openRuns(ctx context.Context) (map[string]bool, error) {
+	open := map[string]bool{}
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: "ExecutionStatus = 'Running' AND ClusterName IS NOT NULL", PageSize: 1000}
+	for {
+		page, err := a.backend.Temporal.ListWorkflow(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		for _, run := range page.GetExecutions() {
+			open[run.GetExecution().GetRunId()] = true
+		}
+		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
+			return open, nil
+		}
+	}
+}
+
+// RemoveStrays removes what late attempts have made for deleted clusters, and staged kubeconfigs
+// that have expired. It touches nothing whose ID the record does not know as deleted.
+func (a *Activities) RemoveStrays(ctx context.Context) error {
+	ids, err := a.capi.MarkedIDs(ctx)
+	if err != nil {
+		return err
+	}
+	strays, err := a.store.DeletedAmong(ctx, ids)
+	errs := []error{err, a.capi.Unstage(ctx, contract.SecretName{})}
+	for _, c := range strays {
+		_, err := a.capi.DeleteNamespace(ctx, a.capi, c.Ref())
+		errs = append(errs, err, a.capi.RevokeTokens(ctx, c.Ref()))
+	}
+	recent, err := a.store.Unswept(ctx)
+	for _, c := range recent {
+		errs = append(errs, a.sweepRepository(ctx, c))
+	}
+	return errors.Join(append(errs, err)...)
+}
+
+// sweepRepository looks at a deleted cluster's repository soon after the delete, and a last time when
+// no attempt can still be running. Looking at every sweep would use up a git host's rate limit.
+func (a *Activities) sweepRepository(ctx context.Context, c store.Cluster) error {
+	age := time.Since(*c.DeletedAt)
+	if age > 2*a.backend.Config.Worker.SweepInterval && age < lateWindow {
+		return nil
+	}
+	if err := a.git.Archive(ctx, c.Repo()); err != nil || age < lateWindow {
+		return err
+	}
+	return a.store.MarkSwept(ctx, c.ID)
+}

@@ -1,0 +1,112 @@
+package activities
+
+import (
+	"context"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+
+	"github.com/slipway/slipway/internal/capi"
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/redact"
+)
+
+const (
+	// settle lets a burst of changes pass before the next look.
+	settle = 50 * time.Millisecond
+	// lookTimeout bounds one look, so that a dependency that hangs cannot outlast a deadline.
+	lookTimeout = 30 * time.Second
+	// holdInterval is how often a wait makes sure that its operation still has the cluster.
+	holdInterval = 10 * time.Second
+)
+
+// errStopping hands a wait to another worker at once.
+var errStopping = contract.Later{After: time.Millisecond, Why: "the worker is stopping"}
+
+// A WaitInput is the input of a step that waits.
+type WaitInput struct {
+	Ticket
+
+	// Deadline is fixed by the workflow, so that a new attempt does not begin the wait anew.
+	Deadline time.Time `json:"deadline"`
+}
+
+// A looker says whether a wait is over. An error that is not a failure only becomes its words.
+type looker func(context.Context) (contract.Look, error)
+
+// watch looks at the cluster's objects each time that the shared informers see one change.
+func (a *Activities) watch(ctx context.Context, j job, deadline time.Time, look func(context.Context, capi.View) (contract.Look, error)) error {
+	changes, stop := a.watcher.Changes(j.ref)
+	defer stop()
+	return a.await(ctx, j, deadline, changes, func(ctx context.Context) (contract.Look, error) {
+		view, err := a.capi.Look(ctx, a.watcher, j.ref)
+		if err != nil {
+			return contract.Look{}, err
+		}
+		return look(ctx, view)
+	})
+}
+
+// await looks until the wait is over: after each change, and also at intervals that grow with its
+// age. It looks once more before it gives up, so a worker that was down past the deadline fails
+// nothing that has meanwhile succeeded.
+func (a *Activities) await(ctx context.Context, j job, deadline time.Time, changes <-chan struct{}, look looker) error {
+	began := time.Now()
+	for checked, noted, notedAt := began, "", (time.Time{}); ; {
+		found, err := lookOnce(ctx, look)
+		if err != nil || found.Done {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return j.overdue(deadline, found.Words)
+		}
+		pulseOf(ctx).say(found.Words)
+		pause := min(max(time.Since(began)/20, 250*time.Millisecond), 5*time.Second)
+		if changes != nil {
+			pause = 5 * time.Second
+		}
+		if found.Words != noted && time.Since(notedAt) < time.Second {
+			pause = min(pause, time.Second)
+		} else if found.Words != noted && a.store.SetWaiting(ctx, j.op.ID, j.Number, found.Words) == nil {
+			noted, notedAt = found.Words, time.Now()
+		}
+		if time.Since(checked) > holdInterval {
+			if _, err := a.check(ctx, j.Ticket); contract.ReasonOf(err) != "" {
+				return err
+			}
+			checked = time.Now()
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-activity.GetWorkerStopChannel(ctx):
+			return errStopping
+		case <-time.After(min(pause, time.Until(deadline))):
+		case <-changes:
+			time.Sleep(settle)
+		}
+	}
+}
+
+func lookOnce(ctx context.Context, look looker) (contract.Look, error) {
+	bounded, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	found, err := look(bounded)
+	if err != nil && contract.ReasonOf(err) == "" && ctx.Err() == nil {
+		return contract.Look{Words: "an answer, after: " + redact.Text(err.Error())}, nil
+	}
+	return found, err
+}
+
+func (j job) overdue(deadline time.Time, words string) error {
+	next := "slipway describe " + j.cluster.Name + " shows more, and slipway retry " + j.cluster.Name + " goes on from here"
+	switch j.op.Kind {
+	case contract.DeleteCluster:
+		next = "slipway retry " + j.cluster.Name + " waits again, and slipway delete " + j.cluster.Name + " --force gets past it"
+	case contract.RemoveHost:
+		next = "run the command again to wait longer, or with --force to release the host without waiting"
+	case contract.ReplaceHost:
+		next = "the replacement goes on; see slipway describe " + j.cluster.Name
+	}
+	return contract.Fail(contract.DeadlineExceeded, "%q was not done by %s: %s. Next, %s", j.Step, deadline.UTC().Format(time.RFC3339), words, next)
+}

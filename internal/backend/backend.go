@@ -1,0 +1,126 @@
+// Package backend connects the API and the worker to what they both depend on.
+package backend
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/slipway/slipway/internal/admission"
+	"github.com/slipway/slipway/internal/capi"
+	"github.com/slipway/slipway/internal/catalog"
+	"github.com/slipway/slipway/internal/config"
+	"github.com/slipway/slipway/internal/dialguard"
+	"github.com/slipway/slipway/internal/gitrepo"
+	"github.com/slipway/slipway/internal/redact"
+	"github.com/slipway/slipway/internal/store"
+	"github.com/slipway/slipway/internal/telemetry"
+)
+
+// A Backend is one installation's stores.
+type Backend struct {
+	admission.Reviewer
+
+	Config    config.Config
+	Store     *store.Store
+	Temporal  client.Client
+	Telemetry *telemetry.Telemetry
+}
+
+// Open prepares every connection and makes none, so all that it can fail on is the settings.
+func Open(ctx context.Context, c config.Config, builtIn fs.FS, t *telemetry.Telemetry) (*Backend, error) {
+	b := &Backend{Config: c, Telemetry: t}
+	var err error
+	if b.Catalog, err = catalog.Open(builtIn, c.Templates, c.Defaults); err != nil {
+		return nil, err
+	}
+	if b.Guard, err = dialguard.Parse(c.Dial.Allow); err != nil {
+		return nil, fmt.Errorf("dial.allow: %w", err)
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = c.Kubeconfig
+	management, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("the management cluster's kubeconfig: %w", err)
+	}
+	if b.Management, err = capi.Connect(management, c.Namespace); err != nil {
+		return nil, err
+	}
+	if b.Temporal, err = connectTemporal(c.Temporal, t); err != nil {
+		return nil, fmt.Errorf("temporal: %w", err)
+	}
+	if b.Store, err = store.Open(ctx, c.Database.URL); err != nil {
+		return nil, fmt.Errorf("database.url: %s", redact.Text(err.Error()))
+	}
+	return b, nil
+}
+
+// Close ends the connections.
+func (b *Backend) Close() {
+	b.Temporal.Close()
+	b.Store.Close()
+}
+
+// GitHost returns where repositories are.
+func (b *Backend) GitHost() (gitrepo.Host, error) {
+	switch g := b.Config.Git; {
+	case g.Host == "folder":
+		folder, err := filepath.Abs(g.Folder)
+		return gitrepo.Folder(folder), err
+	case g.Token == "":
+		return nil, errors.New("git.token: is required for a git host")
+	case g.Host == "github":
+		return gitrepo.GitHub(g.URL, g.Owner, g.Token), nil
+	default:
+		return gitrepo.Gitea(g.URL, g.Owner, g.Token), nil
+	}
+}
+
+// Prepare waits for the database and Temporal, however long they take, and readies both.
+func (b *Backend) Prepare(ctx context.Context) error {
+	if err := Patiently(ctx, "PostgreSQL", b.Store.Migrate); err != nil {
+		return err
+	}
+	return Patiently(ctx, "Temporal", b.registerSearchAttributes)
+}
+
+// Patiently tries until it succeeds or ctx ends, and logs each new reason for the wait.
+func Patiently(ctx context.Context, dependency string, try func(context.Context) error) error {
+	var last string
+	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		err := try(ctx)
+		if err == nil || ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if reason := redact.Text(err.Error()); reason != last {
+			last = reason
+			slog.WarnContext(ctx, "waiting for a dependency", "dependency", dependency, "reason", reason)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+}
+
+// A Check is whether one dependency is in order.
+type Check struct {
+	Name string
+	Run  func(context.Context) error
+}
+
+// Checks are what readiness depends on.
+func (b *Backend) Checks() []Check {
+	return []Check{
+		{"PostgreSQL", b.Store.Ping},
+		{"Temporal", b.pingTemporal},
+		{"management cluster", b.Management.Ping},
+	}
+}

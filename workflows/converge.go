@@ -1,0 +1,98 @@
+package workflows
+
+import (
+	"fmt"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/activities"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/contract"
+)
+
+// These are the steps that take a cluster to a revision. Create, update and retry share them.
+
+func (o *operation) setUpRepository(ctx workflow.Context) error {
+	return do(ctx, o, a.SetUpRepository, o.begin(ctx, "Set up the git repository"))
+}
+
+func (o *operation) renderAndCommit(ctx workflow.Context) error {
+	name := "Render and commit the manifests"
+	if o.Status == cluster.Updating {
+		name = "Commit: " + o.change.Summary
+	}
+	var err error
+	o.commit, err = ask(ctx, o, a.Commit, o.beginRevision(ctx, name))
+	return err
+}
+
+func (o *operation) makeNamespace(ctx workflow.Context) error {
+	return do(ctx, o, a.MakeNamespace, o.begin(ctx, "Make the cluster's namespace"))
+}
+
+func (o *operation) apply(ctx workflow.Context) error {
+	name := fmt.Sprintf("Apply commit %.7s to the management cluster", o.commit)
+	if o.commit == "" {
+		name = "Apply the cluster's commit again"
+	}
+	return do(ctx, o, a.Apply, o.beginRevision(ctx, name))
+}
+
+func (o *operation) awaitControlPlane(ctx workflow.Context) error {
+	wait := o.beginWait(ctx, "Wait for the control plane", o.Deadlines.ControlPlane)
+	return await(ctx, o, a.AwaitControlPlane, activities.MachinesInput{WaitInput: wait, Revision: o.change.Revision})
+}
+
+func (o *operation) awaitMachines(ctx workflow.Context) error {
+	name := "Wait until every machine has a Ready node"
+	if len(o.change.Roles) == 1 && !o.Building {
+		name = "Wait for the machines of " + o.change.Roles[0]
+	}
+	wait := o.beginWait(ctx, name, o.Deadlines.ForMachines(o.change.Machines))
+	return await(ctx, o, a.AwaitMachines, activities.MachinesInput{WaitInput: wait, Revision: o.change.Revision, Roles: o.change.Roles})
+}
+
+// installPodNetwork installs the add-ons that nodes need. They can be healthy only once there are
+// nodes, so installAddons awaits them.
+func (o *operation) installPodNetwork(ctx workflow.Context) error {
+	for _, addon := range o.change.Addons {
+		if !addon.BeforeNodes {
+			continue
+		}
+		name := "Install the add-on " + addon.Name
+		if addon.Name == cluster.PodNetworkAddon {
+			name = "Install the pod network"
+		}
+		if err := o.installAddon(ctx, name, addon, false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *operation) installAddons(ctx workflow.Context) error {
+	if o.change.DropsAddons {
+		if err := do(ctx, o, a.PruneAddons, o.beginRevision(ctx, "Remove the add-ons that are no longer wanted")); err != nil {
+			return err
+		}
+	}
+	for _, addon := range o.change.Addons {
+		name := "Install the add-on " + addon.Name
+		if addon.BeforeNodes {
+			name = "Wait until the add-on " + addon.Name + " is healthy"
+		}
+		if err := o.installAddon(ctx, name, addon, true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *operation) installAddon(ctx workflow.Context, name string, addon contract.Addon, healthy bool) error {
+	wait := o.beginWait(ctx, name, o.Deadlines.Addon)
+	return await(ctx, o, a.InstallAddon, activities.AddonInput{WaitInput: wait, Revision: o.change.Revision, Name: addon.Name, Await: healthy})
+}
+
+func (o *operation) prune(ctx workflow.Context) error {
+	return do(ctx, o, a.Prune, o.beginRevision(ctx, "Remove what earlier revisions left"))
+}

@@ -1,0 +1,49 @@
+package workflows
+
+import (
+	"encoding/json"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/contract"
+)
+
+// CreateCluster builds the cluster that a cluster file describes. Started again with the same file
+// after a failure, it goes on from what is there.
+func CreateCluster(ctx workflow.Context, file json.RawMessage) (contract.Result, error) {
+	return run(ctx, file, (*operation).build)
+}
+
+func (o *operation) build(ctx workflow.Context) error {
+	o.change = o.Changes[0]
+	return steps(ctx,
+		o.setUpRepository,
+		o.renderAndCommit,
+		o.makeNamespace,
+		when(o.OwnHosts, o.become(cluster.Bootstrapping), o.issueTokens, o.awaitHosts),
+		when(o.ManualInstall, o.become(cluster.Bootstrapped), o.awaitInstall),
+		o.become(cluster.Installing),
+		o.apply,
+		o.awaitControlPlane,
+		o.installPodNetwork,
+		o.awaitMachines,
+		o.installAddons,
+		when(o.change.Revision > 1, o.prune),
+		o.endAs(cluster.Running),
+	)
+}
+
+// deleteWhatFailed is onFailure: delete. It runs once the diagnosis has been saved.
+func (o *operation) deleteWhatFailed(ctx workflow.Context) {
+	o.begin(ctx, "Delete what the failed create made")
+	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
+		WorkflowID:        o.Operation + "-cleanup",
+		StaticSummary:     "Delete " + o.Name + ", whose create failed",
+		ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_ABANDON,
+		Memo:              map[string]any{contract.MemoKey: contract.Origin{Target: o.Target, Requester: "onFailure of " + o.Operation, IfMatch: o.ClusterID}},
+	})
+	// The delete is an operation of its own, and records its own outcome.
+	_ = workflow.ExecuteChildWorkflow(ctx, contract.DeleteCluster, contract.DeleteInput{Target: o.Target}).Get(ctx, nil)
+}

@@ -1,0 +1,43 @@
+package workflows
+
+import (
+	"encoding/json"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/contract"
+)
+
+// These operations need no hold on the cluster, so they also run while a create is waiting.
+
+// IssueBootstrapToken gives a role a new token, and returns its expiry. Its input is a
+// contract.TokenInput.
+func IssueBootstrapToken(ctx workflow.Context, input json.RawMessage) (contract.Result, error) {
+	return run(ctx, input, func(o *operation, ctx workflow.Context) error {
+		var err error
+		o.result.Expires, err = ask(ctx, o, a.IssueToken, o.begin(ctx, "Issue a token for "+o.Role))
+		return err
+	})
+}
+
+// RemoveHost drains, wipes and forgets a host. Its input is a contract.HostInput.
+func RemoveHost(ctx workflow.Context, input json.RawMessage) (contract.Result, error) {
+	return run(ctx, input, func(o *operation, ctx workflow.Context) error {
+		return o.wait("Drain, wipe and forget "+o.Host, a.ReleaseHost, o.Deadlines.Delete)(ctx)
+	})
+}
+
+// ReplaceHost moves a host's machine to a spare, and sets the host aside. Its input is a
+// contract.HostInput.
+func ReplaceHost(ctx workflow.Context, input json.RawMessage) (contract.Result, error) {
+	return run(ctx, input, func(o *operation, ctx workflow.Context) error {
+		return o.wait("Replace "+o.Host+" with a spare", a.ReplaceHost, o.Deadlines.Delete+o.Deadlines.Nodes)(ctx)
+	})
+}
+
+// ReinstateHost lets a host that was set aside be used again. Its input is a contract.HostInput.
+func ReinstateHost(ctx workflow.Context, input json.RawMessage) (contract.Result, error) {
+	return run(ctx, input, func(o *operation, ctx workflow.Context) error {
+		return o.act("Reinstate "+o.Host, a.ReinstateHost)(ctx)
+	})
+}

@@ -1,0 +1,139 @@
+// Package workflows has one file for each operation. They are deterministic, and branch only on
+// what their first step, Accept, has put into their history.
+package workflows
+
+import (
+	"encoding/json"
+
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/activities"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/contract"
+)
+
+// a only lends its methods' names.
+var a *activities.Activities
+
+// An operation is a workflow that has been accepted. Its methods are the steps.
+type operation struct {
+	contract.Acceptance
+
+	progress contract.Progress
+	result   contract.Result
+	// change is the one that is being converged to.
+	change contract.Change
+	commit string
+}
+
+// A step is one line of a runbook.
+type step func(workflow.Context) error
+
+// steps runs steps in order, until one fails.
+func steps(ctx workflow.Context, all ...step) error {
+	for _, s := range all {
+		if err := s(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// when returns the steps as one, which does nothing unless the condition holds.
+func when(condition bool, all ...step) step {
+	return func(ctx workflow.Context) error {
+		if !condition {
+			return nil
+		}
+		return steps(ctx, all...)
+	}
+}
+
+// run accepts a request, runs body, and records how that ended. Neither the first nor the last can
+// be cancelled, so an operation that takes a cluster always lets go of it.
+func run(ctx workflow.Context, input json.RawMessage, body func(*operation, workflow.Context) error) (contract.Result, error) {
+	o := &operation{progress: contract.Progress{Status: cluster.Pending, Step: "Accept the request"}}
+	if err := workflow.SetQueryHandler(ctx, contract.StatusQuery, func() (contract.Progress, error) { return o.progress, nil }); err != nil {
+		return o.result, err
+	}
+	lasting, _ := workflow.NewDisconnectedContext(ctx)
+	if err := o.accept(lasting, input); err != nil {
+		return o.result, contract.FromTemporal(err).ForTemporal()
+	}
+	err := body(o, ctx)
+	failure, finishErr := o.finish(lasting, err)
+	switch {
+	case finishErr != nil:
+		return o.result, contract.FromTemporal(finishErr).ForTemporal()
+	case failure == nil:
+		return o.result, nil
+	case failure.Reason == contract.Cancelled && ctx.Err() != nil:
+		return o.result, ctx.Err()
+	case o.DeleteOnFailure && failure.Reason != contract.Superseded:
+		o.deleteWhatFailed(lasting)
+	}
+	return o.result, failure.ForTemporal()
+}
+
+func (o *operation) accept(ctx workflow.Context, input json.RawMessage) error {
+	info := workflow.GetInfo(ctx)
+	in := activities.AcceptInput{Input: input, FirstRunID: info.FirstRunID, Requested: info.WorkflowStartTime}
+	if memo := info.Memo.GetFields()[contract.MemoKey]; memo != nil {
+		_ = converter.GetDefaultDataConverter().FromPayload(memo, &in.Origin) //workflowcheck:ignore
+	}
+	if err := workflow.ExecuteActivity(bookkeeping(ctx, o.progress.Step), a.Accept, in).Get(ctx, &o.Acceptance); err != nil {
+		return err
+	}
+	o.progress.Operation, o.progress.Status = o.Operation, o.Status
+	o.result = contract.Result{Operation: o.Operation, ClusterID: o.ClusterID, Status: o.Status, Warnings: o.Warnings}
+	return workflow.UpsertTypedSearchAttributes(ctx,
+		contract.ClusterName.ValueSet(o.Name), contract.Organization.ValueSet(o.Organization), contract.Phase.ValueSet(string(o.Status)))
+}
+
+func (o *operation) finish(ctx workflow.Context, err error) (*contract.Failure, error) {
+	in := activities.FinishInput{Result: o.result}
+	summary := "Record the result"
+	if err != nil {
+		in.Failure, summary = contract.FromTemporal(err), "Record where it stopped"
+		if in.Failure.Reason == contract.Cancelled || in.Failure.Reason == contract.Unavailable {
+			in.Failure.Message = "stopped at \"" + o.progress.Step + "\": " + in.Failure.Message + "; what was built is kept"
+		}
+	}
+	if err := workflow.ExecuteActivity(bookkeeping(ctx, summary), a.Finish, in).Get(ctx, &o.result); err != nil {
+		return nil, err
+	}
+	if o.result.Status != "" {
+		o.enter(ctx, o.result.Status)
+	}
+	if in.Failure == nil {
+		o.progress.Done, o.progress.Step = append(o.progress.Done, o.progress.Step), "Done"
+	}
+	o.waitFor(ctx, "")
+	return in.Failure, nil
+}
+
+// enter gives the cluster a status, which the next step records.
+func (o *operation) enter(ctx workflow.Context, status cluster.Status) {
+	if o.progress.Status != status {
+		o.progress.Status = status
+		// This fails only for attributes that are not Slipway's.
+		_ = workflow.UpsertTypedSearchAttributes(ctx, contract.Phase.ValueSet(string(status)))
+	}
+}
+
+// become returns a step that is only enter.
+func (o *operation) become(status cluster.Status) step {
+	return func(ctx workflow.Context) error {
+		o.enter(ctx, status)
+		return nil
+	}
+}
+
+// endAs returns the step that sets the status that Finish gives the cluster.
+func (o *operation) endAs(status cluster.Status) step {
+	return func(workflow.Context) error {
+		o.result.Status = status
+		return nil
+	}
+}

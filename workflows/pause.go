@@ -1,0 +1,28 @@
+package workflows
+
+import (
+	"encoding/json"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/contract"
+)
+
+// PauseCluster stops Cluster API from reconciling a cluster, also in the middle of another
+// operation. Its input is a contract.Target.
+func PauseCluster(ctx workflow.Context, input json.RawMessage) (contract.Result, error) {
+	return run(ctx, input, setPaused("Pause Cluster API's reconciling"))
+}
+
+// ResumeCluster undoes PauseCluster.
+func ResumeCluster(ctx workflow.Context, input json.RawMessage) (contract.Result, error) {
+	return run(ctx, input, setPaused("Resume Cluster API's reconciling"))
+}
+
+// setPaused cannot be cancelled, because Accept has already changed the record.
+func setPaused(name string) func(*operation, workflow.Context) error {
+	return func(o *operation, ctx workflow.Context) error {
+		lasting, _ := workflow.NewDisconnectedContext(ctx)
+		return o.act(name, a.SetPaused)(lasting)
+	}
+}

@@ -1,0 +1,104 @@
+package workflows
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/slipway/slipway/activities"
+	"github.com/slipway/slipway/internal/backend"
+	"github.com/slipway/slipway/internal/contract"
+)
+
+const (
+	maxWaits = 20_000
+	// stopGrace is how long short activities get to finish when the worker stops.
+	stopGrace = 20 * time.Second
+)
+
+// Register adds every workflow to a worker, a replayer or a test environment.
+func Register(registry interface{ RegisterWorkflow(workflow any) }) {
+	for _, workflow := range []any{
+		CreateCluster, UpdateCluster, ImportCluster, DeleteCluster, IssueBootstrapToken,
+		RemoveHost, ReplaceHost, ReinstateHost, PauseCluster, ResumeCluster, Sweep, CheckHealth,
+	} {
+		registry.RegisterWorkflow(workflow)
+	}
+}
+
+// Serve runs the workflows and activities until ctx ends, and calls started once it does.
+// interceptors run inside the activities' own.
+func Serve(ctx context.Context, b *backend.Backend, started func(), interceptors ...interceptor.WorkerInterceptor) error {
+	host, err := b.GitHost()
+	if err != nil {
+		return err
+	}
+	watcher, err := b.Management.Watch(ctx)
+	if err != nil {
+		return err
+	}
+	all, queue := activities.New(b, watcher, host), b.Config.Temporal.TaskQueue
+	go activities.Doorbell(ctx, all)
+
+	fatal := make(chan error, 2)
+	options := worker.Options{
+		Interceptors:                       append([]interceptor.WorkerInterceptor{activities.Edge(b.Store)}, interceptors...),
+		MaxConcurrentActivityExecutionSize: b.Config.Worker.Concurrency,
+		MaxHeartbeatThrottleInterval:       activities.HeartbeatInterval / 2,
+		StickyScheduleToStartTimeout:       2 * time.Second,
+		// A worker that is starved of CPU is slow, and not deadlocked.
+		DeadlockDetectionTimeout: 5 * time.Second,
+		WorkerStopTimeout:        stopGrace,
+		OnFatalError:             func(err error) { fatal <- err },
+	}
+	steps := worker.New(b.Temporal, queue, options)
+	Register(steps)
+	options.MaxConcurrentActivityExecutionSize, options.DisableWorkflowWorker = maxWaits, true
+	for _, w := range []worker.Worker{steps, worker.New(b.Temporal, WaitQueue(queue), options)} {
+		w.RegisterActivity(all)
+		if err := w.Start(); err != nil {
+			return err
+		}
+		defer w.Stop()
+	}
+	if err := backend.Patiently(ctx, "Temporal", func(ctx context.Context) error { return schedule(ctx, b) }); err != nil {
+		return err
+	}
+	started()
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-fatal:
+		return err
+	}
+}
+
+// schedule makes the Schedules, or gives them the configured intervals. One that an operator has
+// paused stays paused.
+func schedule(ctx context.Context, b *backend.Backend) error {
+	for workflow, every := range map[string]time.Duration{contract.Sweep: b.Config.Worker.SweepInterval, contract.CheckHealth: b.Config.Worker.HealthInterval} {
+		id, spec := b.ScheduleID(workflow), client.ScheduleSpec{Intervals: []client.ScheduleIntervalSpec{{Every: every}}}
+		_, err := b.Temporal.ScheduleClient().Create(ctx, client.ScheduleOptions{
+			ID: id, Spec: spec, Overlap: enumspb.SCHEDULE_OVERLAP_POLICY_SKIP, CatchupWindow: max(every, 10*time.Second),
+			Action: &client.ScheduleWorkflowAction{ID: id, Workflow: workflow, TaskQueue: b.Config.Temporal.TaskQueue},
+		})
+		if errors.Is(err, temporal.ErrScheduleAlreadyRunning) {
+			err = b.Temporal.ScheduleClient().GetHandle(ctx, id).Update(ctx, client.ScheduleUpdateOptions{
+				DoUpdate: func(in client.ScheduleUpdateInput) (*client.ScheduleUpdate, error) {
+					in.Description.Schedule.Spec = &spec
+					return &client.ScheduleUpdate{Schedule: &in.Description.Schedule}, nil
+				},
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
