@@ -1,0 +1,122 @@
+package client
+
+import (
+	"context"
+	"iter"
+	"net/http"
+
+	"github.com/slipway/slipway/internal/resource"
+)
+
+// Caller returns who the token stands for.
+func (c *Client) Caller(ctx context.Context) (Caller, error) {
+	return get[Caller](ctx, c, "v1", "whoami")
+}
+
+// Organizations lists the caller's.
+func (c *Client) Organizations(ctx context.Context) iter.Seq2[Organization, error] {
+	return list[Organization](ctx, c, nil, "v1", "orgs")
+}
+
+// GetOrganization returns one.
+func (c *Client) GetOrganization(ctx context.Context, name string) (Organization, error) {
+	return get[Organization](ctx, c, "v1", "orgs", name)
+}
+
+// SetOrganization makes or replaces one.
+func (c *Client) SetOrganization(ctx context.Context, o Organization) (Organization, error) {
+	return call[Organization](ctx, c, request{method: http.MethodPut, path: []string{"v1", "orgs", o.Name}, body: o})
+}
+
+// DeleteOrganization deletes one that has no clusters, with its tokens, secrets and cloud accounts.
+func (c *Client) DeleteOrganization(ctx context.Context, name string) error {
+	return c.remove(ctx, "v1", "orgs", name)
+}
+
+// A Scope says whose tokens or secrets are meant.
+type Scope bool
+
+// The scopes.
+const (
+	OfOrganization Scope = false
+	// OfInstallation means operators' tokens, and shared secrets.
+	OfInstallation Scope = true
+)
+
+func (c *Client) inScope(scope Scope, segments ...string) []string {
+	if scope == OfInstallation {
+		return append([]string{"v1"}, segments...)
+	}
+	return c.inOrganization(segments...)
+}
+
+// Tokens lists API tokens.
+func (c *Client) Tokens(ctx context.Context, scope Scope) iter.Seq2[Token, error] {
+	return list[Token](ctx, c, nil, c.inScope(scope, "tokens")...)
+}
+
+// CreateToken makes an API token. Its secret cannot be had again.
+func (c *Client) CreateToken(ctx context.Context, t NewToken) (IssuedToken, error) {
+	return call[IssuedToken](ctx, c, request{method: http.MethodPost, path: c.inScope(t.Role == Operator, "tokens"), body: t})
+}
+
+// RevokeToken ends an API token.
+func (c *Client) RevokeToken(ctx context.Context, scope Scope, id string) error {
+	return c.remove(ctx, c.inScope(scope, "tokens", id)...)
+}
+
+// Secrets lists secrets, without their values.
+func (c *Client) Secrets(ctx context.Context, scope Scope) iter.Seq2[Secret, error] {
+	return list[Secret](ctx, c, nil, c.inScope(scope, "secrets")...)
+}
+
+// SetSecret stores a secret.
+func (c *Client) SetSecret(ctx context.Context, scope Scope, name, value string) error {
+	_, err := c.send(ctx, request{method: http.MethodPut, path: c.inScope(scope, "secrets", name), body: resource.SecretValue{Value: value}})
+	return err
+}
+
+// DeleteSecret deletes one that nothing names.
+func (c *Client) DeleteSecret(ctx context.Context, scope Scope, name string) error {
+	return c.remove(ctx, c.inScope(scope, "secrets", name)...)
+}
+
+// CloudAccounts lists the organization's.
+func (c *Client) CloudAccounts(ctx context.Context) iter.Seq2[CloudAccount, error] {
+	return list[CloudAccount](ctx, c, nil, c.inOrganization("cloud-accounts")...)
+}
+
+// CloudAccount returns one.
+func (c *Client) CloudAccount(ctx context.Context, name string) (CloudAccount, error) {
+	return get[CloudAccount](ctx, c, c.inOrganization("cloud-accounts", name)...)
+}
+
+// SetCloudAccount makes or replaces one.
+func (c *Client) SetCloudAccount(ctx context.Context, a CloudAccount) (CloudAccount, error) {
+	return call[CloudAccount](ctx, c, request{method: http.MethodPut, path: c.inOrganization("cloud-accounts", a.Name), body: a})
+}
+
+// DeleteCloudAccount deletes one that no cluster uses.
+func (c *Client) DeleteCloudAccount(ctx context.Context, name string) error {
+	return c.remove(ctx, c.inOrganization("cloud-accounts", name)...)
+}
+
+// Templates lists the stack templates.
+func (c *Client) Templates(ctx context.Context) iter.Seq2[Template, error] {
+	return list[Template](ctx, c, nil, "v1", "templates")
+}
+
+// Template returns a stack template's versions and variables.
+func (c *Client) Template(ctx context.Context, name string) (Template, error) {
+	return get[Template](ctx, c, "v1", "templates", name)
+}
+
+// SetTemplate stores a stack template on the server.
+func (c *Client) SetTemplate(ctx context.Context, t TemplateSource) (Template, error) {
+	return call[Template](ctx, c, request{method: http.MethodPut, path: []string{"v1", "templates", t.Name}, body: t})
+}
+
+// DeleteTemplate deletes one that SetTemplate stored.
+func (c *Client) DeleteTemplate(ctx context.Context, name string) error {
+	return c.remove(ctx, "v1", "templates", name)
+}

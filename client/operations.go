@@ -1,0 +1,55 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"net/http"
+	"time"
+)
+
+// Operation returns one.
+func (c *Client) Operation(ctx context.Context, id string) (Operation, error) {
+	return get[Operation](ctx, c, "v1", "operations", id)
+}
+
+// Operations lists those on a name, newest first, also of clusters that have been deleted.
+func (c *Client) Operations(ctx context.Context, name string) iter.Seq2[Operation, error] {
+	return list[Operation](ctx, c, nil, c.inCluster(name, "operations")...)
+}
+
+// Cancel asks an operation to stop. It keeps what it has built.
+func (c *Client) Cancel(ctx context.Context, id string) (Operation, error) {
+	return call[Operation](ctx, c, request{method: http.MethodPost, path: []string{"v1", "operations", id, "cancel"}})
+}
+
+// Wait follows an operation until it ends or ctx does, and outlasts restarts of the server. If the
+// operation did not succeed, the error is its *Error. progress may be nil. It is called after each
+// look, with the error if the server did not answer.
+func (c *Client) Wait(ctx context.Context, id string, progress func(Operation, error)) (Operation, error) {
+	op := Operation{ID: id, State: Queued}
+	for began := time.Now(); ; {
+		latest, err := c.Operation(ctx, id)
+		refusal, answered := errors.AsType[*Error](err)
+		switch {
+		case ctx.Err() != nil:
+			return op, ctx.Err()
+		case answered && refusal.Status < http.StatusInternalServerError && refusal.Status != http.StatusTooManyRequests:
+			return op, err
+		case err == nil:
+			op = latest
+		}
+		if progress != nil {
+			progress(op, err)
+		}
+		if op.Error != nil {
+			return op, op.Error
+		} else if op.Ended() {
+			return op, nil
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(min(100*time.Millisecond+time.Since(began)/100, 2*time.Second)):
+		}
+	}
+}

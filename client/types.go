@@ -1,0 +1,113 @@
+package client
+
+import (
+	"github.com/slipway/slipway/internal/catalog"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/resource"
+)
+
+// A cluster file and its parts. docs/reference/cluster-file.md describes each field.
+type (
+	Spec         = cluster.Spec
+	ControlPlane = cluster.ControlPlane
+	Pool         = cluster.Pool
+	Taint        = cluster.Taint
+	Network      = cluster.Network
+	HostSettings = cluster.Hosts
+	Registry     = cluster.Registry
+	Proxy        = cluster.Proxy
+	User         = cluster.User
+	Preflight    = cluster.Preflight
+	Addon        = cluster.Addon
+	Chart        = cluster.Chart
+	OIDC         = cluster.OIDC
+	OIDCBinding  = cluster.OIDCBinding
+	Repair       = cluster.Repair
+	SecretRef    = cluster.SecretRef
+	// A Value is a variable's. Text and Number make one, and json.Unmarshal makes any.
+	Value = cluster.Value
+)
+
+// What the API answers with. The server's /openapi.json describes each field.
+type (
+	Cluster    = resource.Cluster
+	Status     = cluster.Status
+	Health     = resource.Health
+	Operation  = resource.Operation
+	State      = resource.State
+	Step       = resource.Step
+	Plan       = resource.Plan
+	PlanStep   = resource.PlanStep
+	Action     = resource.Action
+	DeletePlan = resource.DeletePlan
+	Diagnosis  = resource.Diagnosis
+	Part       = resource.Part
+	Event      = resource.Event
+	Error      = resource.Error
+	Problem    = document.Problem
+
+	Import       = resource.Import
+	Hosts        = resource.Hosts
+	Role         = resource.Role
+	Host         = resource.Host
+	Check        = resource.Check
+	TokenRequest = resource.TokenRequest
+	JoinCommand  = resource.JoinCommand
+
+	Organization   = resource.Organization
+	AddressPool    = cluster.AddressPool
+	Caller         = resource.Caller
+	Access         = resource.Access
+	Token          = resource.Token
+	NewToken       = resource.NewToken
+	IssuedToken    = resource.IssuedToken
+	CloudAccount   = resource.CloudAccount
+	Account        = cluster.Account
+	Identity       = cluster.Identity
+	Secret         = resource.Secret
+	Template       = resource.Template
+	Variable       = resource.Variable
+	TemplateSource = catalog.Template
+)
+
+// The states of an operation.
+const (
+	Queued    = resource.Queued
+	Running   = resource.Running
+	Succeeded = resource.Succeeded
+	Failed    = resource.Failed
+	Cancelled = resource.Cancelled
+	Refused   = resource.Refused
+)
+
+// The actions of a plan.
+const (
+	ActionCreate = resource.Create
+	ActionUpdate = resource.Update
+	ActionResume = resource.Resume
+	ActionWait   = resource.Wait
+	ActionNone   = resource.None
+)
+
+// The roles.
+const (
+	Viewer   = resource.Viewer
+	Editor   = resource.Editor
+	Admin    = resource.Admin
+	Operator = resource.Operator
+)
+
+// Text returns a variable's value that is text.
+func Text(text string) Value { return cluster.Text(text) }
+
+// Number returns a variable's value that is a whole number.
+func Number(number int) Value { return cluster.Number(number) }
+
+// ParseSpec reads a cluster file in YAML or JSON. Its error names every field that is wrong, as far
+// as that can be told without the template.
+func ParseSpec(data []byte) (Spec, error) {
+	spec, problems := document.Decode[Spec](data)
+	problems.Merge(cluster.Validate(spec))
+	return spec, problems.Err()
+}

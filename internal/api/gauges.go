@@ -1,0 +1,41 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/internal/telemetry"
+)
+
+// gauges adds the metrics that describe the whole installation. /metrics needs no token, so none of
+// them names an organization, a cluster or a host.
+func (s *Server) gauges() {
+	s.Telemetry.Gauge("slipway_clusters", "Clusters that are not deleted.", []string{"status", "health"},
+		func(ctx context.Context) ([]telemetry.Sample, error) {
+			tallies, err := s.Store.Tallies(ctx)
+			var samples []telemetry.Sample
+			for _, t := range tallies {
+				samples = append(samples, telemetry.Sample{Labels: []string{t.Status, t.Health}, Value: float64(t.Count)})
+			}
+			return samples, err
+		})
+	s.Telemetry.Gauge("slipway_hosts", "Own hosts that are enrolled.", []string{"phase"},
+		func(ctx context.Context) ([]telemetry.Sample, error) {
+			counts, err := s.Management.CountHosts(ctx)
+			var samples []telemetry.Sample
+			for _, phase := range hosts.HostPhases {
+				samples = append(samples, telemetry.Sample{Labels: []string{string(phase)}, Value: float64(counts[phase])})
+			}
+			return samples, err
+		})
+	s.Telemetry.Gauge("slipway_cluster_concerns", "Clusters that need someone to look at them.", []string{"concern"},
+		func(ctx context.Context) ([]telemetry.Sample, error) {
+			c, err := s.Store.Concerns(ctx, 14*24*time.Hour, 3*s.Config.Worker.HealthInterval)
+			return []telemetry.Sample{
+				{Labels: []string{"drift"}, Value: c.Drift},
+				{Labels: []string{"certificates"}, Value: c.Certificates},
+				{Labels: []string{"unchecked"}, Value: c.Unchecked},
+			}, err
+		})
+}

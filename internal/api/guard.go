@@ -1,0 +1,109 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+	"golang.org/x/time/rate"
+
+	"github.com/slipway/slipway/internal/auth"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/resource"
+	"github.com/slipway/slipway/internal/store"
+)
+
+type callerKey struct{}
+
+func callerOf(ctx context.Context) resource.Caller {
+	caller, _ := ctx.Value(callerKey{}).(resource.Caller)
+	return caller
+}
+
+// guard lets a request through only if its caller has the route's role. It runs before the body is read.
+func (s *Server) guard(c huma.Context, next func(huma.Context)) {
+	role, guarded := c.Operation().Extensions[roleKey].(resource.Access)
+	if !guarded {
+		next(c)
+		return
+	}
+	caller, err := s.admit(c, role)
+	if err == nil {
+		next(huma.WithValue(c, callerKey{}, caller))
+		return
+	}
+	p := explain(c.Context(), err)
+	switch p.Status {
+	case http.StatusUnauthorized:
+		c.SetHeader("WWW-Authenticate", "Bearer")
+	case http.StatusTooManyRequests:
+		c.SetHeader("Retry-After", "1")
+	}
+	c.SetHeader("Content-Type", p.ContentType(""))
+	c.SetStatus(p.Status)
+	_ = json.NewEncoder(c.BodyWriter()).Encode(p)
+}
+
+func (s *Server) admit(c huma.Context, role resource.Access) (resource.Caller, error) {
+	caller, err := s.auth.Authenticate(c.Context(), c.Header("Authorization"))
+	who := caller.Name
+	if err != nil {
+		who, _, _ = net.SplitHostPort(c.RemoteAddr())
+	}
+	if !s.limiter(who).Allow() {
+		return caller, contract.Fail(contract.RateLimited, "more than %g requests a second; slow down", s.Config.API.Rate)
+	}
+	organization := c.Param("org")
+	if err != nil {
+		return caller, err
+	} else if organization == "" {
+		return caller, need(caller.Operator || role != resource.Operator, role)
+	}
+	if err := allow(caller, organization, role, noOrganization(organization)); err != nil {
+		return caller, err
+	}
+	if cluster.ValidateName("", organization) != nil {
+		return caller, noOrganization(organization)
+	}
+	// One route is for an organization that does not exist yet.
+	if _, err = s.Store.Organization(c.Context(), organization); errors.Is(err, store.ErrNotFound) {
+		if err = noOrganization(organization); c.Operation().OperationID == "setOrganization" {
+			err = nil
+		}
+	}
+	return caller, err
+}
+
+// allow checks a caller's role in an organization. To an outsider, its things do not exist.
+func allow(caller resource.Caller, organization string, role resource.Access, notFound error) error {
+	has := auth.RoleIn(caller, organization)
+	if has == "" {
+		return notFound
+	}
+	return need(auth.Rank(has) >= auth.Rank(role), role)
+}
+
+func need(has bool, role resource.Access) error {
+	if has {
+		return nil
+	}
+	return contract.Fail(contract.Forbidden, "this needs the role %s", role)
+}
+
+func noOrganization(name string) error {
+	return contract.Fail(contract.NotFound, "there is no organization %.60q; slipway whoami lists yours, and --org chooses one", name)
+}
+
+func (s *Server) limiter(who string) *rate.Limiter {
+	known, _ := s.limits.Get(who)
+	limiter, found := known.(*rate.Limiter)
+	if !found {
+		limiter = rate.NewLimiter(rate.Limit(s.Config.API.Rate), s.Config.API.Burst)
+		s.limits.Add(who, limiter)
+	}
+	return limiter
+}

@@ -1,0 +1,157 @@
+package api
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway/slipway/internal/admission"
+	"github.com/slipway/slipway/internal/capi"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/redact"
+	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/resource"
+	"github.com/slipway/slipway/internal/store"
+)
+
+func (s *Server) plan(ctx context.Context, in *organizationBody) (*body[resource.Plan], error) {
+	spec, problems := readSpec(in.RawBody, Named{Org: in.Org})
+	plan := resource.Plan{Name: spec.Name, Organization: in.Org, Action: resource.Create}
+	c, err := s.find(ctx, Named{Org: in.Org, Name: spec.Name})
+	exists := err == nil
+	switch {
+	case !exists && contract.ReasonOf(err) == "":
+		return nil, err
+	case cluster.Ending(c.Status):
+		return nil, contract.Fail(contract.WrongStatus, "%s is %s; its name is free once slipway delete %[1]s has finished", c.Name, c.Status)
+	}
+	verdict, err := s.review(ctx, spec, problems, c)
+	if err == nil {
+		err = s.Verify(ctx, verdict)
+	}
+	if err != nil {
+		return nil, err
+	}
+	view := capi.View{}
+	if exists {
+		if view, err = s.Management.Look(ctx, s.Management, c.Ref()); err != nil {
+			return nil, err
+		}
+		if plan.Drift, err = s.drift(ctx, c); err != nil {
+			return nil, err
+		}
+		plan.ETag, plan.Operation = c.ETag(), s.holder(ctx, c)
+		plan.Action = actionFor(c, spec, plan, len(verdict.Steps) > 0)
+	}
+	var drained []string
+	for _, step := range verdict.Steps {
+		described, nodes := describeStep(step, view)
+		plan.Steps, drained = append(plan.Steps, described), append(drained, nodes...)
+	}
+	plan.Warnings = append(verdict.Warnings, s.drainWarnings(ctx, c, drained)...)
+	return ok(plan, nil)
+}
+
+// holder returns the operation that has the cluster, if its workflow is still open.
+func (s *Server) holder(ctx context.Context, c store.Cluster) string {
+	if op, err := s.Store.Operation(ctx, c.Holder); err == nil && s.describeOperation(ctx, op).Ended() {
+		return ""
+	}
+	return c.Holder
+}
+
+func actionFor(c store.Cluster, spec cluster.Spec, plan resource.Plan, changes bool) resource.Action {
+	switch same := cluster.Same(c.Spec, spec); {
+	case same && plan.Operation != "":
+		return resource.Wait
+	case same && c.Status != cluster.Running:
+		return resource.Resume
+	case changes || len(plan.Drift) > 0 || c.Status != cluster.Running:
+		return resource.Update
+	}
+	return resource.None
+}
+
+// describeStep also returns the nodes that the step may drain.
+func describeStep(step admission.Step, view capi.View) (resource.PlanStep, []string) {
+	described := resource.PlanStep{Summary: step.Summary, Spares: capi.Shortfall(view.Hosts, step.Hosts), Diff: render.Diff(step.Before, step.After)}
+	var nodes []string
+	for _, role := range step.Roles {
+		machines := view.MachinesOf(role)
+		replaced := step.Replaces && !step.Resumes
+		for _, machine := range machines {
+			if replaced {
+				described.Replaces = append(described.Replaces, strings.TrimSuffix(machine.Name+" on "+machine.Status.NodeRef.Name, " on "))
+			}
+			if machine.Status.NodeRef.IsDefined() && (replaced || step.State.Sizes()[role] < step.Before.Values.Cluster.Sizes()[role]) {
+				nodes = append(nodes, machine.Status.NodeRef.Name)
+			}
+		}
+	}
+	return described, nodes
+}
+
+func (s *Server) drainWarnings(ctx context.Context, c store.Cluster, nodes []string) []string {
+	if len(nodes) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	var warnings []string
+	w, err := s.Reach(ctx, c)
+	if err == nil {
+		defer w.Close()
+		warnings, err = w.DrainWarnings(ctx, nodes)
+	}
+	if err != nil {
+		return []string{"The cluster does not answer, so its disruption budgets and local volumes could not be checked: " + redact.Text(err.Error())}
+	}
+	return warnings
+}
+
+// current renders the revision that a cluster has, which gives what its commit holds.
+func (s *Server) current(ctx context.Context, c store.Cluster) (store.Revision, render.Output, error) {
+	revision, err := store.Optional(s.Store.Revision(ctx, c.ID, c.Revision))
+	if err != nil {
+		return store.Revision{}, render.Output{}, err
+	} else if revision == nil {
+		return store.Revision{}, render.Output{}, contract.Fail(contract.WrongStatus, "nothing has been committed for %s yet", c.Name)
+	}
+	output, err := admission.Render(ctx, s.Store, *revision)
+	return *revision, output, err
+}
+
+// drift looks at the management cluster now. Of git, which only workers read, it has the last health check's word.
+func (s *Server) drift(ctx context.Context, c store.Cluster) ([]string, error) {
+	if c.Status != cluster.Running {
+		return nil, nil
+	}
+	revision, output, err := s.current(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	secrets, err := s.Management.SecretValues(ctx, c.Organization, render.Output{Objects: output.Objects}.Secrets())
+	if err != nil {
+		return nil, err
+	}
+	drift, err := s.Management.Drift(ctx, capi.Manifests{Ref: c.Ref(), Revision: revision.Revision, Objects: output.Objects, Secrets: secrets})
+	return append(drift, slices.DeleteFunc(c.Health.Drift, func(entry string) bool { return !strings.HasPrefix(entry, resource.GitDrift) })...), err
+}
+
+func (s *Server) planDelete(ctx context.Context, in *Deletion) (*body[resource.DeletePlan], error) {
+	c, err := s.find(ctx, in.Named)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := s.ReviewDelete(ctx, c, in.input())
+	if contract.ReasonOf(err) != "" {
+		// A delete that has begun is not judged again.
+		if !cluster.Ending(c.Status) {
+			plan.Refusal = err.Error()
+		}
+		err = nil
+	}
+	return ok(plan, err)
+}

@@ -1,0 +1,201 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway/slipway/client"
+)
+
+const defaultParallel = 4
+
+// inParallel runs do for each index in order, so many at a time. After a failure it begins no more,
+// lets those under way finish, and returns how many it began.
+func inParallel(count, limit int, do func(i int) error) (int, error) {
+	var running errgroup.Group
+	var failed atomic.Bool
+	var began atomic.Int64
+	running.SetLimit(max(limit, 1))
+	errs := make([]error, count)
+	for i := range count {
+		running.Go(func() error {
+			if !failed.Load() {
+				began.Add(1)
+				if errs[i] = do(i); errs[i] != nil {
+					failed.Store(true)
+				}
+			}
+			return nil
+		})
+	}
+	_ = running.Wait()
+	return int(began.Load()), errors.Join(errs...)
+}
+
+func planAll(ctx context.Context, c *client.Client, files []clusterFile, parallel int) ([]client.Plan, error) {
+	plans := make([]client.Plan, len(files))
+	_, err := inParallel(len(files), parallel, func(i int) (err error) {
+		if plans[i], err = c.Plan(ctx, files[i].spec); err != nil {
+			err = fmt.Errorf("%s:\n%w", files[i].path, err)
+		}
+		return err
+	})
+	return plans, err
+}
+
+func (a *app) plan() *cobra.Command {
+	var path string
+	var parallel int
+	var brief bool
+	cmd := a.command("plan", "Say what apply would do, and change nothing", func(ctx context.Context, c *client.Client, _ []string) error {
+		files, err := a.load(path)
+		if err != nil {
+			return err
+		}
+		plans, err := planAll(ctx, c, files, parallel)
+		if err != nil {
+			return err
+		}
+		return showEach(a, plans, files[0].path == path, func(w io.Writer, plan client.Plan) { printPlan(w, plan, !brief) })
+	})
+	cmd.Flags().IntVar(&parallel, "parallel", defaultParallel, "How many files of a folder are planned at once.")
+	cmd.Flags().BoolVar(&brief, "no-diff", false, "Leave out the diff of the manifests.")
+	return fileFlag(cmd, &path, "A cluster file, or a folder of them.")
+}
+
+// showEach prints the results for a folder as a list, and that for a single file by itself.
+func showEach[T any](a *app, results []T, single bool, text func(io.Writer, T)) error {
+	if single && len(results) == 1 {
+		return show(a, results[0], func(w io.Writer) { text(w, results[0]) })
+	}
+	return show(a, results, func(w io.Writer) {
+		for _, result := range results {
+			text(w, result)
+		}
+	})
+}
+
+func printPlan(w io.Writer, plan client.Plan, diffs bool) {
+	fmt.Fprintf(w, "%s: %s\n", plan.Name, map[client.Action]string{
+		client.ActionCreate: "will be created", client.ActionUpdate: "will be updated", client.ActionNone: "no changes",
+		client.ActionResume: "will go on from where its last operation stopped",
+		client.ActionWait:   "the operation " + plan.Operation + " is already working towards this file",
+	}[plan.Action])
+	if plan.Action == client.ActionWait {
+		return
+	}
+	for i, step := range plan.Steps {
+		fmt.Fprintf(w, "  %d. %s\n", i+1, step.Summary)
+		for _, role := range slices.Sorted(maps.Keys(step.Spares)) {
+			fmt.Fprintf(w, "     needs more %s hosts: %d\n", role, step.Spares[role])
+		}
+		for _, machine := range step.Replaces {
+			fmt.Fprintf(w, "     replaces %s\n", machine)
+		}
+		for line := range strings.Lines(yesIf(diffs, step.Diff)) {
+			fmt.Fprint(w, "       ", line)
+		}
+	}
+	for _, drift := range plan.Drift {
+		fmt.Fprintf(w, "  Drift to put right: %s\n", drift)
+	}
+	for _, warning := range plan.Warnings {
+		fmt.Fprintf(w, "  Warning: %s\n", warning)
+	}
+	if plan.Operation != "" {
+		fmt.Fprintf(w, "  Warning: The operation %s has the cluster, so apply would be refused now.\n", plan.Operation)
+	}
+}
+
+// An outcome is what apply did with one file. An unchanged cluster has no operation.
+type outcome struct {
+	*client.Operation
+
+	Cluster string        `json:"cluster"`
+	Action  client.Action `json:"action"`
+}
+
+func (a *app) apply() *cobra.Command {
+	var path string
+	var parallel int
+	var f following
+	cmd := a.command("apply", "Create, change or resume clusters, so that they are as their files say", func(ctx context.Context, c *client.Client, _ []string) error {
+		files, err := a.load(path)
+		if err != nil {
+			return err
+		}
+		// One bad file stops the whole folder before anything has changed.
+		plans, err := planAll(ctx, c, files, parallel)
+		if err != nil {
+			return err
+		}
+		outcomes := make([]outcome, len(files))
+		began, err := inParallel(len(files), parallel, func(i int) (err error) {
+			own := following{noWait: f.noWait, key: yesIf(f.key != "", f.key+"/"+plans[i].Name)}
+			if outcomes[i], err = a.applyOne(ctx, c, files[i], plans[i], own, yesIf(len(files) > 1, plans[i].Name+": ")); err != nil && len(files) > 1 {
+				err = fmt.Errorf("%s: %w", files[i].path, err)
+			}
+			return err
+		})
+		if began < len(files) {
+			err = errors.Join(err, fmt.Errorf("%d more files were not applied", len(files)-began))
+		}
+		outcomes = slices.DeleteFunc(outcomes, func(o outcome) bool { return o.Cluster == "" })
+		if len(outcomes) == 0 || ctx.Err() != nil {
+			return err
+		}
+		return errors.Join(err, showEach(a, outcomes, files[0].path == path, func(w io.Writer, o outcome) {
+			if o.Operation == nil {
+				fmt.Fprintf(w, "%s: no changes\n", o.Cluster)
+			} else {
+				summarize(w, *o.Operation)
+			}
+		}))
+	})
+	cmd.Flags().IntVar(&parallel, "parallel", defaultParallel, "How many clusters of a folder change at once. After a failure, no more begin.")
+	return fileFlag(f.addFlags(cmd), &path, "A cluster file, or a folder of them.")
+}
+
+func (a *app) applyOne(ctx context.Context, c *client.Client, file clusterFile, plan client.Plan, f following, prefix string) (outcome, error) {
+	var op client.Operation
+	var err error
+	switch plan.Action {
+	case client.ActionNone:
+		return outcome{Cluster: plan.Name, Action: plan.Action}, nil
+	case client.ActionCreate:
+		op, err = c.CreateCluster(ctx, file.spec, f.options()...)
+	case client.ActionWait:
+		op, err = c.Operation(ctx, plan.Operation)
+	default:
+		op, err = c.UpdateCluster(ctx, file.spec, append(f.options(), client.IfMatch(plan.ETag))...)
+	}
+	if err != nil {
+		return outcome{}, err
+	}
+	op, err = a.follow(ctx, c, op, f.noWait, prefix)
+	return outcome{Operation: &op, Cluster: plan.Name, Action: plan.Action}, err
+}
+
+func (a *app) create() *cobra.Command {
+	var path string
+	cmd := a.changing("create", "Create a cluster, and refuse a name that is taken",
+		func(ctx context.Context, c *client.Client, _ []string, options ...client.Option) (client.Operation, error) {
+			files, err := a.load(path)
+			if err != nil {
+				return client.Operation{}, err
+			} else if files[0].path != path {
+				return client.Operation{}, errors.New("create takes one file; for a folder, use slipway apply")
+			}
+			return c.CreateCluster(ctx, files[0].spec, options...)
+		})
+	return fileFlag(cmd, &path, "A cluster file.")
+}

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway/slipway/client"
+)
+
+func (a *app) delete() *cobra.Command {
+	var how client.Deletion
+	var yes, dryRun bool
+	var f following
+	cmd := a.command("delete CLUSTER", "Delete a cluster, or forget an imported one", func(ctx context.Context, c *client.Client, args []string) error {
+		name := args[0]
+		if dryRun || !yes {
+			plan, err := c.PlanDelete(ctx, name, how)
+			if err != nil {
+				return err
+			}
+			var refused error
+			if plan.Refusal != "" {
+				refused = errors.New(plan.Refusal)
+			}
+			if dryRun {
+				return errors.Join(refused, show(a, plan, func(w io.Writer) { printDeletePlan(w, name, plan) }))
+			}
+			if refused != nil {
+				return refused
+			}
+			if err := a.confirmDelete(name, plan); err != nil {
+				return err
+			}
+		}
+		op, err := c.DeleteCluster(ctx, name, how, f.options()...)
+		if err != nil {
+			return err
+		}
+		op, err = a.follow(ctx, c, op, f.noWait, "")
+		return errors.Join(err, a.report(ctx, op))
+	})
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "Do not ask.")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "List what would be removed, and remove nothing.")
+	cmd.Flags().BoolVar(&how.Force, "force", false, "Get past dead hosts and stuck finalizers, and list what may be left. It never gets past a protection.")
+	cmd.Flags().BoolVar(&how.DeleteWorkloads, "delete-workloads", false, "Delete the cluster although it has Helm releases that Slipway did not install.")
+	return f.addFlags(cmd)
+}
+
+func (a *app) confirmDelete(name string, plan client.DeletePlan) error {
+	columns := tabwriter.NewWriter(a.log, 0, 0, 2, ' ', 0)
+	printDeletePlan(columns, name, plan)
+	_ = columns.Flush()
+	if a.ask("Type the cluster's name to go on: ") != name {
+		return errors.New("nothing was deleted; type the cluster's name, or give --yes")
+	}
+	return nil
+}
+
+func printDeletePlan(w io.Writer, name string, plan client.DeletePlan) {
+	if plan.Imported {
+		fmt.Fprintf(w, "%s was imported. Slipway forgets it, and removes only its own access; all else in it stays.\n", name)
+		return
+	}
+	fmt.Fprintf(w, "Deleting %s destroys the cluster and all that is in it.\n", name)
+	field(w, "Machines", plan.Machines...)
+	field(w, "Hosts to wipe", plan.Hosts...)
+	field(w, "Load balancers", plan.LoadBalancers...)
+	field(w, "Volumes", plan.Volumes...)
+	field(w, "Volumes that stay", plan.KeptVolumes...)
+	field(w, "Helm releases", plan.Releases...)
+	field(w, "Warning", plan.Warnings...)
+}

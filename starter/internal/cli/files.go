@@ -1,0 +1,197 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway/slipway/deploy"
+	"github.com/slipway/slipway/internal/admission"
+	"github.com/slipway/slipway/internal/catalog"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/render"
+)
+
+// A clusterFile is one file as it was read, with the add-ons' files in it.
+type clusterFile struct {
+	path     string
+	spec     cluster.Spec
+	problems document.Problems
+	// parts are the files that it refers to.
+	parts []string
+}
+
+func fileFlag(cmd *cobra.Command, path *string, usage string) *cobra.Command {
+	cmd.Flags().StringVarP(path, "file", "f", "", usage+" - is standard input.")
+	_ = cmd.MarkFlagRequired("file")
+	return cmd
+}
+
+// read returns a file's content, up to a little more than a document may have.
+func (a *app) read(path string) ([]byte, error) {
+	source := a.in
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		source = file
+	}
+	return io.ReadAll(io.LimitReader(source, document.MaxSize+1))
+}
+
+func readText(path string) (string, error) {
+	return catalog.ReadText(os.DirFS(filepath.Dir(path)), filepath.Base(path))
+}
+
+func (a *app) readClusterFile(path string) (clusterFile, error) {
+	data, err := a.read(path)
+	if err != nil {
+		return clusterFile{}, err
+	}
+	f := clusterFile{path: path}
+	f.spec, f.problems = document.Decode[cluster.Spec](data)
+	missing, _ := errors.AsType[document.Problems](catalog.InlineAddons(f.spec.Addons, func(name string) (string, error) {
+		if !filepath.IsAbs(name) {
+			name = filepath.Join(filepath.Dir(path), name)
+		}
+		f.parts = append(f.parts, name)
+		return readText(name)
+	}))
+	f.problems.Merge(missing)
+	if named := f.spec.Organization; named != "" && a.organization != "" && named != a.organization {
+		f.problems.Add("organization", "is %q, but --org is %q", named, a.organization)
+	}
+	f.problems.Merge(cluster.Validate(f.spec))
+	return f, nil
+}
+
+// readClusterFiles reads one file, or each YAML and JSON file of a folder but the add-ons' own.
+func (a *app) readClusterFiles(path string) ([]clusterFile, error) {
+	paths := []string{path}
+	if entries, err := os.ReadDir(path); err == nil {
+		paths = nil
+		for _, entry := range entries {
+			if name := entry.Name(); !entry.IsDir() && name[0] != '.' && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) {
+				paths = append(paths, filepath.Join(path, name))
+			}
+		}
+	}
+	var files []clusterFile
+	var parts []string
+	for _, path := range paths {
+		f, err := a.readClusterFile(path)
+		if err != nil {
+			return nil, err
+		}
+		twin := slices.IndexFunc(files, func(other clusterFile) bool {
+			return f.spec.Name != "" && other.spec.Name == f.spec.Name && other.spec.Organization == f.spec.Organization
+		})
+		if twin >= 0 {
+			f.problems.Add("name", "%s describes the same cluster", files[twin].path)
+		}
+		files, parts = append(files, f), append(parts, f.parts...)
+	}
+	if files = slices.DeleteFunc(files, func(f clusterFile) bool { return slices.Contains(parts, f.path) }); len(files) == 0 {
+		return nil, fmt.Errorf("%s has no .yaml, .yml or .json files", path)
+	}
+	return files, nil
+}
+
+// judge adds what the file's template finds wrong, if this machine has that template. It returns
+// the warnings, and whether it had.
+func (f *clusterFile) judge(templates *catalog.Catalog) ([]string, bool) {
+	t, err := templates.Get(cmp.Or(f.spec.Template, cluster.HostsProvider))
+	if err != nil {
+		return nil, false
+	}
+	facts := admission.Facts{ID: "cluster-id", Template: t}
+	if f.spec.CloudAccount != "" {
+		facts.Offer.Account = &cluster.Account{Provider: t.Provider}
+	}
+	verdict, problems := admission.Judge(f.spec, f.problems, facts)
+	// The account, which only the server knows, may set the variables that are missing.
+	f.problems = slices.DeleteFunc(problems, func(p document.Problem) bool { return f.spec.CloudAccount != "" && p.Message == render.Required })
+	return verdict.Warnings, true
+}
+
+// refusal returns every problem of every file.
+func refusal(files []clusterFile) error {
+	var errs []error
+	for _, f := range files {
+		if len(f.problems) > 0 {
+			errs = append(errs, fmt.Errorf("%s:\n%w", f.path, f.problems))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// load reads files to send. Those that cannot be sent are judged further here, so that the user
+// still learns of all that is wrong at once.
+func (a *app) load(path string) ([]clusterFile, error) {
+	files, err := a.readClusterFiles(path)
+	if err != nil || refusal(files) == nil {
+		return files, err
+	}
+	templates, err := catalog.Open(deploy.Templates(), "", "")
+	for i := range files {
+		if err == nil && len(files[i].problems) > 0 {
+			files[i].judge(templates)
+		}
+	}
+	return nil, refusal(files)
+}
+
+// A validation is the result of validate for one file.
+type validation struct {
+	File     string            `json:"file"`
+	Valid    bool              `json:"valid"`
+	Problems document.Problems `json:"problems,omitempty"`
+	Warnings []string          `json:"warnings,omitempty"`
+	Spec     *cluster.Spec     `json:"spec,omitempty"`
+}
+
+func (a *app) validate() *cobra.Command {
+	var path, folder string
+	cmd := a.local("validate", "Check cluster files without a server, and name every problem", func(context.Context, []string) error {
+		files, err := a.readClusterFiles(path)
+		if err != nil {
+			return err
+		}
+		templates, err := catalog.Open(deploy.Templates(), cmp.Or(folder, os.Getenv("SLIPWAY_TEMPLATES")), "")
+		if err != nil {
+			return err
+		}
+		results := make([]validation, len(files))
+		for i := range files {
+			f := &files[i]
+			warnings, judged := f.judge(templates)
+			if !judged && len(f.problems) == 0 {
+				warnings = []string{"The template " + f.spec.Template + " is not on this machine, so its versions and variables were not checked; give --templates, or use slipway plan."}
+			}
+			if results[i] = (validation{File: f.path, Valid: len(f.problems) == 0, Problems: f.problems, Warnings: warnings}); results[i].Valid {
+				results[i].Spec = &f.spec
+			}
+		}
+		return errors.Join(refusal(files), show(a, results, func(w io.Writer) {
+			for _, r := range results {
+				if r.Valid {
+					fmt.Fprintf(w, "%s: valid\n", r.File)
+					field(w, "Warning", r.Warnings...)
+				}
+			}
+		}))
+	})
+	cmd.Flags().StringVar(&folder, "templates", "", "A folder of stack templates, besides the built-in ones. Default: $SLIPWAY_TEMPLATES.")
+	return fileFlag(cmd, &path, "A cluster file, or a folder of them.")
+}

@@ -1,0 +1,194 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway/slipway/client"
+)
+
+// following is the flags of every command that starts an operation.
+type following struct {
+	noWait bool
+	key    string
+}
+
+func (f *following) addFlags(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVar(&f.noWait, "no-wait", false, "Return once the operation is accepted.")
+	cmd.Flags().StringVar(&f.key, "idempotency-key", "", "Run again with the same key, the command follows the same operation.")
+	return cmd
+}
+
+func (f *following) options() []client.Option {
+	if f.key == "" {
+		return nil
+	}
+	return []client.Option{client.IdempotencyKey(f.key)}
+}
+
+// A starter starts an operation.
+type starter func(ctx context.Context, c *client.Client, args []string, options ...client.Option) (client.Operation, error)
+
+// changing returns a command that starts one operation and follows it.
+func (a *app) changing(use, short string, start starter) *cobra.Command {
+	var f following
+	return f.addFlags(a.command(use, short, func(ctx context.Context, c *client.Client, args []string) error {
+		op, err := start(ctx, c, args, f.options()...)
+		if err != nil {
+			return err
+		}
+		op, err = a.follow(ctx, c, op, f.noWait, "")
+		return errors.Join(err, a.report(ctx, op))
+	}))
+}
+
+// follow prints an operation's progress until it ends. prefix begins each line.
+func (a *app) follow(ctx context.Context, c *client.Client, op client.Operation, noWait bool, prefix string) (client.Operation, error) {
+	p := progress{log: a.log, prefix: prefix, began: op.RequestedAt}
+	fmt.Fprintf(a.log, "%s%s %s: operation %s\n", prefix, op.Kind, op.Cluster, op.ID)
+	if op.URL != "" {
+		fmt.Fprintf(a.log, "%s%s\n", prefix, op.URL)
+	}
+	if noWait {
+		p.warn(op)
+		if op.Error != nil {
+			return op, op.Error
+		}
+		return op, nil
+	}
+	latest, err := c.Wait(ctx, op.ID, p.print)
+	if ctx.Err() != nil {
+		fmt.Fprintf(a.log, "\n%sStopped watching. The operation goes on: slipway watch %s follows it, and slipway cancel %[2]s stops it.\n", prefix, op.Cluster)
+	}
+	if latest.Kind == "" {
+		latest = op
+	}
+	return latest, err
+}
+
+// report prints the result of operations that were followed.
+func (a *app) report(ctx context.Context, op client.Operation) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return show(a, op, func(w io.Writer) { summarize(w, op) })
+}
+
+func summarize(w io.Writer, op client.Operation) {
+	took := ""
+	if op.EndedAt != nil {
+		took = " after " + op.EndedAt.Sub(op.RequestedAt).Round(100*time.Millisecond).String()
+	}
+	fmt.Fprintf(w, "%s: %s %s%s (%s)\n", op.Cluster, op.Kind, op.State, took, op.ID)
+	field(w, "Left behind", op.Leftovers...)
+}
+
+// progress remembers what has been printed of one operation.
+type progress struct {
+	log             io.Writer
+	prefix          string
+	began           time.Time
+	steps, warnings int
+	waiting         string
+}
+
+func (p *progress) line(at time.Time, text string) {
+	fmt.Fprintf(p.log, "%s%7s  %s\n", p.prefix, max(at.Sub(p.began), 0).Round(time.Second), text)
+}
+
+func (p *progress) warn(op client.Operation) {
+	for ; p.warnings < len(op.Warnings); p.warnings++ {
+		fmt.Fprintf(p.log, "%sWarning: %s\n", p.prefix, op.Warnings[p.warnings])
+	}
+}
+
+func (p *progress) print(op client.Operation, unanswered error) {
+	p.warn(op)
+	for ; p.steps < len(op.Steps); p.steps++ {
+		p.line(op.Steps[p.steps].StartedAt, op.Steps[p.steps].Name)
+	}
+	waiting := op.WaitingFor
+	if unanswered != nil {
+		waiting = "the API to answer again"
+	}
+	if waiting != p.waiting && waiting != "" {
+		p.line(time.Now(), "  waiting for "+waiting)
+		if !strings.Contains(p.waiting, " hosts") && strings.HasSuffix(waiting, " hosts") {
+			p.line(time.Now(), "  enrol each with the line from: slipway join-command "+op.Cluster+" --role ROLE")
+		}
+	}
+	p.waiting = waiting
+}
+
+// latest returns the operation that has a cluster, or last had it, or that has the ID given.
+func latest(ctx context.Context, c *client.Client, name string) (client.Operation, error) {
+	cluster, err := c.Cluster(ctx, name)
+	if err == nil {
+		return *cluster.Operation, nil
+	}
+	if op, notAnID := c.Operation(ctx, name); notAnID == nil {
+		return op, nil
+	}
+	return client.Operation{}, err
+}
+
+func (a *app) watch() *cobra.Command {
+	return a.command("watch CLUSTER", "Follow a cluster's latest operation, or one by its ID, to its end", func(ctx context.Context, c *client.Client, args []string) error {
+		op, err := latest(ctx, c, args[0])
+		if err != nil {
+			return err
+		}
+		op, err = a.follow(ctx, c, op, false, "")
+		return errors.Join(err, a.report(ctx, op))
+	})
+}
+
+func (a *app) cancel() *cobra.Command {
+	var noWait bool
+	cmd := a.command("cancel CLUSTER", "Stop a cluster's operation, or one by its ID; what it has built stays", func(ctx context.Context, c *client.Client, args []string) error {
+		op, err := latest(ctx, c, args[0])
+		if err == nil {
+			op, err = c.Cancel(ctx, op.ID)
+		}
+		if err != nil {
+			return err
+		}
+		if !noWait {
+			if op, err = c.Wait(ctx, op.ID, nil); !op.Ended() {
+				return err
+			}
+		}
+		return a.report(ctx, op)
+	})
+	cmd.Flags().BoolVar(&noWait, "no-wait", false, "Return once the operation has been asked to stop.")
+	return cmd
+}
+
+// onCluster adapts a method of the client that takes only a cluster's name.
+func onCluster(method func(*client.Client, context.Context, string, ...client.Option) (client.Operation, error)) starter {
+	return func(ctx context.Context, c *client.Client, args []string, options ...client.Option) (client.Operation, error) {
+		return method(c, ctx, args[0], options...)
+	}
+}
+
+func (a *app) install() *cobra.Command {
+	return a.changing("install CLUSTER", "Let a cluster with install: manual go on", onCluster((*client.Client).Install))
+}
+
+func (a *app) retry() *cobra.Command {
+	return a.changing("retry CLUSTER", "Go on from where an operation failed or was cancelled", onCluster((*client.Client).Retry))
+}
+
+func (a *app) pause() *cobra.Command {
+	return a.changing("pause CLUSTER", "Stop Cluster API from changing or repairing a cluster", onCluster((*client.Client).Pause))
+}
+
+func (a *app) resume() *cobra.Command {
+	return a.changing("resume CLUSTER", "Undo pause", onCluster((*client.Client).Resume))
+}

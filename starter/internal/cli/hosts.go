@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway/slipway/client"
+)
+
+func (a *app) joinCommand() *cobra.Command {
+	var request client.TokenRequest
+	var rotate bool
+	cmd := a.command("join-command CLUSTER", "Print the shell line that enrols a host", func(ctx context.Context, c *client.Client, args []string) error {
+		request.Renew = !rotate
+		line, err := a.joinLine(ctx, c, args[0], request)
+		if err != nil {
+			return err
+		}
+		return show(a, line, func(w io.Writer) { fmt.Fprintln(w, line.Command) })
+	})
+	roleFlag(cmd, &request.Role)
+	cmd.Flags().StringVar(&request.TTL, "ttl", "", "How long from now the token lasts, such as 2h. Default: the server's, 30m.")
+	cmd.Flags().BoolVar(&rotate, "rotate", false, "Issue a new token, and revoke the role's earlier one. Without this, a live token is renewed.")
+	return cmd
+}
+
+func roleFlag(cmd *cobra.Command, role *string) {
+	cmd.Flags().StringVar(role, "role", "", "control-plane, or a pool's name.")
+	_ = cmd.MarkFlagRequired("role")
+}
+
+// joinLine issues or renews a role's token. While no worker is up, a token that is still live will do.
+func (a *app) joinLine(ctx context.Context, c *client.Client, name string, request client.TokenRequest) (client.JoinCommand, error) {
+	op, err := c.IssueToken(ctx, name, request)
+	if err != nil {
+		return client.JoinCommand{}, err
+	}
+	if op.State == client.Queued {
+		if line, err := c.JoinCommand(ctx, name, request.Role); err == nil && request.Renew {
+			fmt.Fprintf(a.log, "No worker has renewed the token yet. It has %s left.\n", left(line.Expires))
+			return line, nil
+		}
+		fmt.Fprintln(a.log, "Waiting for a worker to issue the token.")
+	}
+	if _, err := c.Wait(ctx, op.ID, nil); err != nil {
+		return client.JoinCommand{}, err
+	}
+	return c.JoinCommand(ctx, name, request.Role)
+}
+
+func (a *app) hosts() *cobra.Command {
+	list := func(use string) *cobra.Command {
+		var checks bool
+		cmd := a.command(use, "Show a cluster's own hosts, by role", func(ctx context.Context, c *client.Client, args []string) error {
+			hosts, err := c.Hosts(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return show(a, hosts, func(w io.Writer) { printHosts(w, hosts, checks) })
+		})
+		cmd.Flags().BoolVar(&checks, "checks", false, "Show every preflight check, and not only those that fail or warn.")
+		return cmd
+	}
+	var force bool
+	remove := a.changing("remove CLUSTER HOST", "Drain, wipe and forget a host",
+		func(ctx context.Context, c *client.Client, args []string, options ...client.Option) (client.Operation, error) {
+			return c.RemoveHost(ctx, args[0], args[1], force, options...)
+		})
+	remove.Flags().BoolVar(&force, "force", false, "Skip the drain, and do not wait for a dead host. It wipes itself if it comes back.")
+	cmd := list("hosts CLUSTER")
+	cmd.AddCommand(list("list CLUSTER"), a.hostsCheck(), a.hostsAdd(), remove,
+		a.changing("replace CLUSTER HOST", "Move a host's machine to a spare, and set the host aside", onHost((*client.Client).ReplaceHost)),
+		a.changing("reinstate CLUSTER HOST", "Use a host that was set aside again", onHost((*client.Client).ReinstateHost)))
+	return cmd
+}
+
+func onHost(method func(*client.Client, context.Context, string, string, ...client.Option) (client.Operation, error)) starter {
+	return func(ctx context.Context, c *client.Client, args []string, options ...client.Option) (client.Operation, error) {
+		return method(c, ctx, args[0], args[1], options...)
+	}
+}
+
+func printHosts(w io.Writer, hosts client.Hosts, allChecks bool) {
+	row(w, "ROLE", "WANTED", "REGISTERING", "REGISTERED", "IN USE", "TOKEN")
+	for _, r := range hosts.Roles {
+		token := "none"
+		if time.Now().Before(r.TokenExpires) {
+			token = left(r.TokenExpires) + " left"
+		}
+		row(w, r.Name, strconv.Itoa(r.Wanted), strconv.Itoa(r.Registering), strconv.Itoa(r.Registered), strconv.Itoa(r.InUse), token)
+	}
+	if len(hosts.Hosts) > 0 {
+		fmt.Fprintln(w, "\nHOST\tROLE\tPHASE\tADDRESS\tAGENT\tMACHINE\tMESSAGE")
+	}
+	for _, h := range hosts.Hosts {
+		row(w, h.Name, h.Role, h.Phase, h.Address, h.AgentVersion, h.Machine, h.Message)
+	}
+	printChecks(w, hosts.Hosts, allChecks)
+	for _, h := range hosts.Hosts {
+		if h.Log != "" {
+			fmt.Fprintf(w, "\nThe output of %s ended with:\n%s", h.Name, h.Log)
+		}
+	}
+}
+
+func printChecks(w io.Writer, hosts []client.Host, all bool) {
+	header := "\nHOST\tCHECK\tRESULT\tFOUND\tNEEDED\tFIX\n"
+	for _, h := range hosts {
+		for _, c := range h.Preflight {
+			if all || c.Outcome == "fail" || c.Outcome == "warn" {
+				fmt.Fprint(w, header)
+				header = ""
+				row(w, h.Name, c.Name, c.Outcome, c.Found, c.Needed, c.Fix)
+			}
+		}
+	}
+}

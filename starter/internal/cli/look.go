@@ -1,0 +1,183 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway/slipway/client"
+)
+
+func (a *app) list() *cobra.Command {
+	var filter client.Filter
+	cmd := a.command("list", "List clusters", func(ctx context.Context, c *client.Client, _ []string) error {
+		clusters, err := client.All(c.Clusters(ctx, filter))
+		return table(a, clusters, err, "NAME,STATUS,HEALTH,VERSION,NODES,TEMPLATE,AGE", func(c client.Cluster) []string {
+			return []string{
+				yesIf(filter.AllOrganizations, c.Organization+"/") + c.Name, statusOf(c), string(c.Health.State) + yesIf(len(c.Health.Drift) > 0, ", drifted"),
+				c.Version, nodesOf(c), cmp.Or(c.Template, "(imported)"), ago(c.CreatedAt),
+			}
+		})
+	})
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&filter.Status), "status", "", "Only those with this status. DELETED lists the deleted ones.")
+	flags.StringToStringVarP(&filter.Labels, "label", "l", nil, "Only those with this KEY=VALUE. Can be repeated.")
+	flags.StringVar(&filter.CloudAccount, "cloud-account", "", "Only those that use this cloud account.")
+	flags.BoolVarP(&filter.AllOrganizations, "all-orgs", "A", false, "Those of every organization. For operators.")
+	return cmd
+}
+
+func statusOf(c client.Cluster) string { return string(c.Status) + yesIf(c.Paused, " (paused)") }
+
+func nodesOf(c client.Cluster) string {
+	return yesIf(c.Health.Endpoint != "", fmt.Sprintf("%d/%d", c.Health.ReadyNodes, c.Health.Nodes))
+}
+
+func (a *app) get() *cobra.Command {
+	var specOnly bool
+	cmd := a.command("get CLUSTER", "Show a cluster", func(ctx context.Context, c *client.Client, args []string) error {
+		cluster, err := c.Cluster(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if specOnly {
+			a.output = cmp.Or(a.output, "yaml")
+			return show(a, cluster.Spec, nil)
+		}
+		return show(a, cluster, func(w io.Writer) { printCluster(w, cluster) })
+	})
+	cmd.Flags().BoolVar(&specOnly, "spec", false, "Print only its file, which applies as no change.")
+	return cmd
+}
+
+func printCluster(w io.Writer, c client.Cluster) {
+	health, op := c.Health, c.Operation
+	field(w, "Name", c.Name)
+	field(w, "Organization", c.Organization)
+	field(w, "Description", c.Spec.Description)
+	field(w, "Labels", labels.Set(c.Labels).String())
+	field(w, "Status", statusOf(c))
+	field(w, "Health", string(health.State)+yesIf(!health.CheckedAt.IsZero(), ", "+ago(health.CheckedAt)+" ago"), health.Message)
+	field(w, "Template", cmp.Or(c.Template, "(imported)"))
+	field(w, "Version", c.Version+yesIf(c.NewerVersion != "", "; "+c.NewerVersion+" is available"), yesIf(c.Deprecation != "", "deprecated: "+c.Deprecation))
+	field(w, "Nodes Ready", nodesOf(c))
+	field(w, "Endpoint", health.Endpoint)
+	field(w, "Certificates", yesIf(!health.CertificatesExpire.IsZero(), "expire "+health.CertificatesExpire.Format(time.DateOnly)))
+	field(w, "Pods", c.Network.Pods...)
+	field(w, "Services", c.Network.Services...)
+	field(w, "VPC", c.Network.VPC)
+	field(w, "Drift", health.Drift...)
+	field(w, "Repository", c.Repository)
+	field(w, "Operation", fmt.Sprintf("%s %s, for %s (%s)", op.Kind, op.State, op.Requester, op.ID), op.URL)
+	if len(op.Steps) > 0 && op.State != client.Succeeded {
+		field(w, "Step", op.Steps[len(op.Steps)-1].Name)
+	}
+	field(w, "Waiting for", op.WaitingFor)
+	if op.Error != nil {
+		field(w, "Error", op.Error.Detail)
+	}
+}
+
+func (a *app) describe() *cobra.Command {
+	return a.command("describe CLUSTER", "Show a cluster's machines and hosts as a tree, and what blocks it", func(ctx context.Context, c *client.Client, args []string) error {
+		diagnosis, err := c.Diagnose(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return show(a, diagnosis, func(w io.Writer) { printDiagnosis(w, diagnosis) })
+	})
+}
+
+func printDiagnosis(w io.Writer, d client.Diagnosis) {
+	fmt.Fprintf(w, "Blocked by: %s\n", cmp.Or(d.Blocking, "nothing"))
+	if len(d.Tree) > 0 {
+		fmt.Fprintln(w, "\nOBJECT\tREADY\tREASON\tMESSAGE")
+	}
+	for i, part := range d.Tree {
+		fmt.Fprint(w, branches(d.Tree, i))
+		row(w, part.Kind+"/"+part.Name, strconv.FormatBool(part.Ready), part.Reason, part.Message)
+	}
+	for _, part := range d.Tree {
+		if part.Log != "" {
+			fmt.Fprintf(w, "\nThe output of %s ended with:\n%s", part.Name, part.Log)
+		}
+	}
+	if len(d.Events) > 0 {
+		fmt.Fprintln(w, "\nAGE\tOBJECT\tREASON\tMESSAGE")
+	}
+	for _, event := range d.Events {
+		row(w, ago(event.Time), event.Object, event.Reason+yesIf(event.Warning, " (warning)"), event.Message)
+	}
+}
+
+// branches draws the lines that lead to one part of a tree.
+func branches(tree []client.Part, i int) string {
+	var lines strings.Builder
+	for depth := 1; depth <= tree[i].Depth; depth++ {
+		next := slices.IndexFunc(tree[i+1:], func(p client.Part) bool { return p.Depth <= depth })
+		continues := next >= 0 && tree[i+1+next].Depth == depth
+		lines.WriteString(map[[2]bool]string{
+			{false, false}: "  ", {false, true}: "│ ", {true, false}: "└─", {true, true}: "├─",
+		}[[2]bool{depth == tree[i].Depth, continues}])
+	}
+	return lines.String()
+}
+
+func (a *app) kubeconfig() *cobra.Command {
+	var path, role string
+	var ttl time.Duration
+	cmd := a.command("kubeconfig CLUSTER", "Print a short-lived kubeconfig with your role", func(ctx context.Context, c *client.Client, args []string) error {
+		data, err := c.Kubeconfig(ctx, args[0], client.Access(role), ttl)
+		if err != nil {
+			return err
+		}
+		if path != "" {
+			return savePrivate(path, data)
+		}
+		// With > the shell has made the file, and anyone may be able to read it.
+		if file, ok := a.out.(*os.File); ok {
+			if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+				_ = file.Chmod(0o600)
+			}
+		}
+		if a.output == "json" {
+			data, err = yaml.YAMLToJSON(data)
+		}
+		if err == nil {
+			_, err = a.out.Write(data)
+		}
+		return err
+	})
+	cmd.Flags().StringVarP(&path, "file", "f", "", "Save it here, for you alone to read.")
+	cmd.Flags().StringVar(&role, "role", "", "viewer, editor or admin, if you want less than your own role.")
+	cmd.Flags().DurationVar(&ttl, "ttl", 0, "How long it lasts, from 10m. Default: the server's, 8h.")
+	return cmd
+}
+
+func (a *app) supportBundle() *cobra.Command {
+	var path string
+	cmd := a.command("support-bundle CLUSTER", "Save conditions, events, logs and histories, with no secret in them", func(ctx context.Context, c *client.Client, args []string) error {
+		data, err := c.SupportBundle(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		path = cmp.Or(path, args[0]+"-support-"+time.Now().UTC().Format("20060102-150405")+".tar.gz")
+		if err := savePrivate(path, data); err != nil {
+			return err
+		}
+		_, err = fmt.Fprintln(a.out, path)
+		return err
+	})
+	cmd.Flags().StringVarP(&path, "file", "f", "", "Where to save the tar.gz. Default: a new file in this folder.")
+	return cmd
+}

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway/slipway/client"
+	"github.com/slipway/slipway/deploy"
+	"github.com/slipway/slipway/internal/catalog"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/document"
+)
+
+func (a *app) cloudAccounts() *cobra.Command {
+	var path string
+	set := a.command("set", "Make or replace a cloud account, from a file", func(ctx context.Context, c *client.Client, _ []string) error {
+		data, err := a.read(path)
+		if err != nil {
+			return err
+		}
+		account, problems := document.Decode[client.CloudAccount](data)
+		if problems.Merge(cluster.ValidateName("name", account.Name)); len(problems) > 0 {
+			return fmt.Errorf("%s:\n%w", path, problems)
+		}
+		account, err = c.SetCloudAccount(ctx, account)
+		return showAll(a, account, err)
+	})
+	set.Aliases = []string{"create"}
+	return group("cloud-account", "Manage the accounts through which clusters use a provider",
+		fileFlag(set, &path, "A file with name, provider, and identity or variables."),
+		a.command("list", "List cloud accounts", func(ctx context.Context, c *client.Client, _ []string) error {
+			accounts, err := client.All(c.CloudAccounts(ctx))
+			return table(a, accounts, err, "NAME,PROVIDER,IDENTITY,VARIABLES", func(account client.CloudAccount) []string {
+				identity := yesIf(account.Identity.Name != "", account.Identity.Kind+"/"+account.Identity.Name)
+				return []string{account.Name, account.Provider, identity, strings.Join(slices.Sorted(maps.Keys(account.Variables)), ", ")}
+			})
+		}),
+		a.command("get NAME", "Show a cloud account", func(ctx context.Context, c *client.Client, args []string) error {
+			account, err := c.CloudAccount(ctx, args[0])
+			return showAll(a, account, err)
+		}),
+		a.removing("delete NAME", "Delete a cloud account that no cluster uses", (*client.Client).DeleteCloudAccount))
+}
+
+func (a *app) templates() *cobra.Command {
+	showTemplate := func(t client.Template, err error) error {
+		if err != nil {
+			return err
+		}
+		return show(a, t, func(w io.Writer) { printTemplate(w, t) })
+	}
+	return group("template", "Manage stack templates",
+		a.command("list", "List stack templates", func(ctx context.Context, c *client.Client, _ []string) error {
+			templates, err := client.All(c.Templates(ctx))
+			return table(a, templates, err, "NAME,PROVIDER,REVISION,DESCRIPTION", func(t client.Template) []string {
+				return []string{t.Name, t.Provider, t.Revision, t.Description}
+			})
+		}),
+		a.command("get NAME", "Show a template's versions, variables and add-ons", func(ctx context.Context, c *client.Client, args []string) error {
+			return showTemplate(c.Template(ctx, args[0]))
+		}),
+		a.command("set NAME PATH", "Store a template on the server, from its folder or from one clusterctl file", func(ctx context.Context, c *client.Client, args []string) error {
+			path, err := filepath.Abs(args[1])
+			if err != nil {
+				return err
+			}
+			source, err := catalog.Load(args[0], os.DirFS(filepath.Dir(path)), filepath.Base(path), deploy.Templates())
+			if err != nil {
+				return err
+			}
+			return showTemplate(c.SetTemplate(ctx, source))
+		}),
+		a.removing("delete NAME", "Delete a stored template; clusters keep the revisions that they have", (*client.Client).DeleteTemplate))
+}
+
+func printTemplate(w io.Writer, t client.Template) {
+	field(w, "Name", t.Name)
+	field(w, "Description", t.Description)
+	field(w, "Provider", t.Provider+yesIf(t.RequiresAccount, ", with a cloud account"))
+	field(w, "Revision", t.Revision)
+	for _, channel := range slices.Sorted(maps.Keys(t.Channels)) {
+		field(w, "Channel "+channel, strings.Join(t.Channels[channel], ", ")+yesIf(channel == t.DefaultChannel, " (default)"))
+	}
+	for _, version := range slices.Sorted(maps.Keys(t.Deprecated)) {
+		field(w, "Deprecated", version+": "+t.Deprecated[version])
+	}
+	field(w, "Add-ons", strings.Join(t.Addons, ", "))
+	if len(t.Variables) > 0 {
+		fmt.Fprintln(w, "\nVARIABLE\tDEFAULT")
+	}
+	for _, v := range t.Variables {
+		row(w, v.Name, cmp.Or(yesIf(v.Required, "(required)"), v.Default))
+	}
+}
