@@ -1,0 +1,57 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+ARCH    := $(shell go env GOARCH)
+LDFLAGS := -s -w -X github.com/slipway/slipway/internal/version.Version=$(VERSION)
+BUILD   := go build -ldflags '$(LDFLAGS)'
+DIR     ?= .dev
+DEV     := bin/slipway-dev --dir $(DIR)
+
+# Every binary is static. One setting for all commands also lets them share Go's build cache.
+export CGO_ENABLED := 0
+
+.PHONY: help demo dev down build binaries linux test test-short lint generate
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' Makefile
+
+demo: binaries ## Start the stack, and build a cluster on two test hosts
+	@$(DEV) demo
+
+dev: binaries ## Start the stack; ADVERTISE=IP lets your own machines join, GITEA=1 adds Gitea
+	@$(DEV) up $(if $(ADVERTISE),--advertise $(ADVERTISE)) $(if $(GITEA),--gitea)
+
+down: linux ## Remove the stack, its hosts and its data
+	@for dir in $(if $(filter .dev,$(DIR)),.dev .test/*,$(DIR)); do \
+		test ! -f $$dir/stack.json || { $(BUILD) -o bin/slipway-dev ./dev && bin/slipway-dev --dir $$dir down; } || exit; \
+	done
+
+build: binaries ## Build the binaries into bin/, the agent for both architectures
+	GOARCH=amd64 $(BUILD) -o bin/slipway-agent-linux-amd64 ./hosts/agent
+	GOARCH=arm64 $(BUILD) -o bin/slipway-agent-linux-arm64 ./hosts/agent
+
+binaries: linux
+	@echo 'Building Slipway (the first time, this takes about 8 minutes on two cores)'
+	@$(BUILD) -o bin/slipway ./starter
+	@$(BUILD) -o bin/slipway-worker ./worker
+	@$(BUILD) -o bin/slipway-provider ./hosts/provider
+	@$(BUILD) -o bin/slipway-agent-linux-$(ARCH) ./hosts/agent
+	@$(BUILD) -o bin/slipway-dev ./dev
+	@ln -sf slipway-agent-linux-$(ARCH) bin/slipway-agent
+
+linux:
+	@test "$$(uname)" = Linux || { echo 'The stack and the tests need Linux.' >&2; exit 1; }
+	@command -v go >/dev/null || { echo 'Install Go 1.26 or later first.' >&2; exit 1; }
+
+# One package at a time, so that only one stack runs at once.
+test: binaries ## Run all tests, on stacks of their own
+	@bin/slipway-dev prepare
+	go test -vet=off -p 1 -count=1 -timeout 60m ./...
+
+test-short: ## Run the tests that need no stack
+	go test -vet=off -short ./...
+
+lint: binaries ## Run go vet and golangci-lint
+	go vet ./...
+	"$$(bin/slipway-dev tool golangci-lint)" run
+
+generate: ## Write the generated code and manifests again
+	go tool -modfile=dev/tools/codegen/go.mod controller-gen object crd paths=./hosts/api output:crd:dir=deploy/provider/crds

@@ -1,0 +1,92 @@
+{{- /* Each cluster has a namespace of its own, made later, so rights in those are cluster-wide. */}}
+{{- $groups := concat (list "cluster.x-k8s.io" "infrastructure.cluster.x-k8s.io" "controlplane.cluster.x-k8s.io" "bootstrap.cluster.x-k8s.io" "addons.cluster.x-k8s.io" "ipam.cluster.x-k8s.io") (.Values.extraAPIGroups | default list) }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ .Release.Name }}-worker
+rules:
+  - apiGroups: {{ toJson $groups }}
+    resources: ["*"]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [""]
+    resources: [secrets, configmaps]
+    verbs: [get, list, create, update, patch, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, create]
+  # To remove the rights of a host that the provider could not see out.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings]
+    verbs: [list, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ .Release.Name }}-api
+rules:
+  # plan's dry runs need create and patch. The API never changes these objects.
+  - apiGroups: {{ toJson $groups }}
+    resources: ["*"]
+    verbs: [get, list, create, patch]
+  - apiGroups: [""]
+    resources: [secrets, configmaps]
+    verbs: [get]
+  # For describe and support bundles.
+  - apiGroups: [""]
+    resources: [events, pods]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+---
+# Organizations' secrets, and kubeconfigs that wait to be imported.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ .Release.Name }}-api
+  namespace: {{ .Release.Namespace }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [list, create, update, delete]
+---
+# Bootstrap tokens.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ .Release.Name }}-api
+  namespace: kube-system
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [list]
+{{- range $namespace := list .Release.Namespace "kube-system" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $.Release.Name }}-api
+  namespace: {{ $namespace }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $.Release.Name }}-api}
+subjects:
+  - {kind: ServiceAccount, name: {{ $.Release.Name }}-api, namespace: {{ $.Release.Namespace }}}
+{{- end }}
+{{- range $part := list "api" "worker" }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $.Release.Name }}-{{ $part }}
+  namespace: {{ $.Release.Namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $.Release.Name }}-{{ $part }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $.Release.Name }}-{{ $part }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $.Release.Name }}-{{ $part }}, namespace: {{ $.Release.Namespace }}}
+{{- end }}

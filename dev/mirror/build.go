@@ -1,0 +1,120 @@
+package mirror
+
+import (
+	"context"
+	"crypto/sha256"
+	_ "embed"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/slipway/slipway/dev/process"
+	"github.com/slipway/slipway/dev/programs"
+)
+
+//go:embed kube-proxy.sh
+var kubeProxyWrapper []byte
+
+// Images that kubeadm does not name.
+const (
+	flannelImage = "ghcr.io/flannel-io/flannel:v0.27.4"
+	// ShellImage has busybox, for workloads in tests.
+	ShellImage = "docker.io/library/busybox:stable"
+)
+
+// ingredients are the folders and files that the images are made from.
+type ingredients struct {
+	base, etcd, coredns, flannel string
+	kubernetes                   map[string]string
+}
+
+// Build returns a folder for Handler with every Kubernetes version that the stack offers. source
+// is the checkout, and base the layer under each image.
+func Build(ctx context.Context, cache programs.Cache, source, base string) (string, error) {
+	in := ingredients{base: base, kubernetes: map[string]string{}}
+	var err error
+	for _, version := range programs.KubernetesVersions {
+		if in.kubernetes[version], err = cache.Install(ctx, programs.Kubernetes(version)); err != nil {
+			return "", err
+		}
+	}
+	if in.etcd, err = cache.Build(ctx, source, programs.ClusterAPI); err != nil {
+		return "", err
+	}
+	if in.coredns, err = cache.Build(ctx, source, programs.CoreDNS); err != nil {
+		return "", err
+	}
+	if in.flannel, err = cache.Build(ctx, source, programs.Flannel); err != nil {
+		return "", err
+	}
+	key := sha256.Sum256(fmt.Append(kubeProxyWrapper, in, flannelImage, ShellImage))
+	return cache.Once(fmt.Sprintf("mirror-%x", key[:4]), "Building container images", func(dir string) error {
+		return in.fill(ctx, dir)
+	})
+}
+
+func (in ingredients) fill(ctx context.Context, dir string) error {
+	wrapper := filepath.Join(dir, "kube-proxy.sh")
+	if err := writeFile(wrapper, kubeProxyWrapper); err != nil {
+		return err
+	}
+	images := []Image{
+		{Name: ShellImage},
+		{Name: flannelImage, Files: map[string]string{"/opt/bin/flanneld": filepath.Join(in.flannel, "flanneld")}},
+	}
+	for version, bin := range in.kubernetes {
+		for _, name := range []string{"kubeadm", "kubelet", "kubectl"} {
+			if err := publish(filepath.Join(bin, name), filepath.Join(dir, "release", "v"+version, "bin", "linux", runtime.GOARCH, name)); err != nil {
+				return err
+			}
+		}
+		names, err := process.Output(exec.CommandContext(ctx, filepath.Join(bin, "kubeadm"), "config", "images", "list", "--kubernetes-version", version))
+		if err != nil {
+			return err
+		}
+		for name := range strings.FieldsSeq(names) {
+			images = append(images, in.kubeadmImage(name, bin, wrapper))
+		}
+	}
+	for _, image := range images {
+		image.Base = in.base
+		if err := Registry(dir).Add(image); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (in ingredients) kubeadmImage(name, bin, wrapper string) Image {
+	switch program, _, _ := strings.Cut(path.Base(name), ":"); program {
+	case "pause":
+		return Image{Name: name, Entrypoint: []string{"sleep", "inf"}}
+	case "etcd":
+		return Image{Name: name, Files: map[string]string{"/usr/local/bin/etcd": filepath.Join(in.etcd, "etcd")}}
+	case "coredns":
+		return Image{Name: name, Entrypoint: []string{"/coredns"}, Files: map[string]string{"/coredns": filepath.Join(in.coredns, "coredns")}}
+	case "kube-proxy":
+		return Image{Name: name, Files: map[string]string{
+			"/usr/local/bin/kube-proxy":        wrapper,
+			"/usr/local/bin/kube-proxy-binary": filepath.Join(bin, program),
+		}}
+	default:
+		return Image{Name: name, Files: map[string]string{"/usr/local/bin/" + program: filepath.Join(bin, program)}}
+	}
+}
+
+// publish links a binary into the mirror, beside its checksum.
+func publish(binary, dest string) error {
+	sum := sha256.New()
+	if err := copyFile(sum, binary); err != nil {
+		return err
+	}
+	if err := writeFile(dest+".sha256", fmt.Appendf(nil, "%x", sum.Sum(nil))); err != nil {
+		return err
+	}
+	return os.Symlink(binary, dest)
+}

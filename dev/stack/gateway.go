@@ -1,0 +1,67 @@
+package stack
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"time"
+
+	"github.com/slipway/slipway/dev/mirror"
+)
+
+// Images is where tests put images of their own, beside those of the mirror.
+func (s *Stack) Images() mirror.Registry { return mirror.Registry(s.Path("images")) }
+
+// ServeGateway is all of the stack that is not on loopback. At the addresses that hosts know, it
+// serves the mirror, and passes connections on to the API and the management cluster.
+func (s *Stack) ServeGateway(ctx context.Context) error {
+	listen := func(address netip.Addr, port string) (net.Listener, error) {
+		return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(address.String(), strconv.Itoa(s.Port(port))))
+	}
+	for _, address := range s.outsideAddresses() {
+		for _, port := range []string{"api", "apiserver"} {
+			listener, err := listen(address, port)
+			if err != nil {
+				return err
+			}
+			go Forward(ctx, listener, s.Address(port))
+		}
+	}
+	folder := cmp.Or(s.Paths["mirror"], s.Path("images"))
+	server := &http.Server{Handler: mirror.Handler(folder, s.Images()), ReadHeaderTimeout: time.Minute}
+	for _, address := range append(s.outsideAddresses(), netip.MustParseAddr("127.0.0.1")) {
+		listener, err := listen(address, "mirror")
+		if err != nil {
+			return err
+		}
+		go func() { _ = server.Serve(listener) }()
+	}
+	<-ctx.Done()
+	return server.Close()
+}
+
+// Forward passes each connection on to an address, until the listener is closed.
+func Forward(ctx context.Context, listener net.Listener, to string) {
+	for {
+		near, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer near.Close()
+			far, err := new(net.Dialer).DialContext(ctx, "tcp", to)
+			if err != nil {
+				return
+			}
+			go func() {
+				defer far.Close()
+				_, _ = io.Copy(far, near)
+			}()
+			_, _ = io.Copy(near, far)
+		}()
+	}
+}

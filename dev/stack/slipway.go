@@ -1,0 +1,106 @@
+package stack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/slipway/slipway/internal/shell"
+)
+
+const settings = `# Written by slipway-dev at each start. SLIPWAY_* variables given to make dev win over it.
+database: {url: %q}
+temporal: {address: %q, ui: %q}
+templates: %q
+defaults: %q
+dial: {allow: [127.0.0.0/8, "::1/128", 0.0.0.0/0, "::/0"]}
+api: {listen: %q, url: %q, management-url: %q, operator-token: %q, controller-logs: %q}
+worker: {health-interval: 1m, sweep-interval: 30s}
+git: %s
+`
+
+// hostDefaults send hosts to the stack's mirror. Test hosts share this machine's kernel, disk and swap.
+const hostDefaults = `hosts:
+  mirror: http://%[1]s/release
+  registries:
+    - {name: registry.k8s.io, mirror: "http://%[1]s"}
+    - {name: ghcr.io, mirror: "http://%[1]s"}
+    - {name: docker.io, mirror: "http://%[1]s"}
+  preflight:
+    skip: [swap, "kubeadm:SystemVerification"]
+    minDiskGiB: 2
+`
+
+// WriteSettings writes the file that the API and the workers read, and returns its path.
+func (s *Stack) WriteSettings() (string, error) {
+	git := fmt.Sprintf("{folder: %q}", s.Path("git"))
+	if s.Gitea {
+		git = fmt.Sprintf("{host: gitea, url: %q, owner: %s, token: %q}", s.GiteaURL(), GiteaOwner, s.GiteaToken())
+	}
+	defaults := "{}\n"
+	if s.HasHosts() {
+		defaults = fmt.Sprintf(hostDefaults, s.Outside("mirror"))
+	}
+	return s.Path("slipway.yaml"), errors.Join(
+		os.MkdirAll(s.Path("templates"), 0o700),
+		s.write("defaults.yaml", defaults),
+		s.write("slipway.yaml", fmt.Sprintf(settings, s.DatabaseURL("postgres"), s.Address("temporal"), s.UI(), s.Path("templates"), s.Path("defaults.yaml"),
+			s.Address("api"), "http://"+s.Outside("api"), "https://"+s.Outside("apiserver"), s.Token, s.Path("logs"), git)),
+		s.Save())
+}
+
+// StartSlipway starts the provider, a worker and the API, or starts them again from new binaries.
+func (s *Stack) StartSlipway(ctx context.Context) error {
+	own := []string{"gateway", "provider", "worker", "api"}
+	if _, err := s.WriteSettings(); err != nil {
+		return err
+	}
+	if err := errors.Join(s.Stop(own...), s.writeEnv()); err != nil {
+		return err
+	}
+	return s.Start(ctx, own...)
+}
+
+func (s *Stack) writeEnv() error {
+	var script strings.Builder
+	for _, variable := range s.Environment() {
+		name, value, _ := strings.Cut(variable, "=")
+		fmt.Fprintf(&script, "export %s=%s%s\n", name, shell.Quote(value), map[string]string{"PATH": `:"$PATH"`}[name])
+	}
+	return s.write("env", script.String())
+}
+
+func (s *Stack) own(binary string) string { return filepath.Join(s.Bin, binary) }
+
+func (s *Stack) api() component {
+	return component{
+		command: []string{s.own("slipway"), "serve", "--config", s.Path("slipway.yaml"), "--kubeconfig", s.Kubeconfig("api")},
+		env:     s.Settings, ready: answers(s.Server() + "/readyz"),
+	}
+}
+
+func worker(name string) func(*Stack) component {
+	return func(s *Stack) component {
+		return component{
+			command: []string{s.own("slipway-worker"), "--config", s.Path("slipway.yaml"), "--kubeconfig", s.Kubeconfig("worker"), "--worker-listen", s.Address(name)},
+			env:     s.Settings, ready: answers("http://" + s.Address(name) + "/readyz"),
+		}
+	}
+}
+
+func (s *Stack) provider() component {
+	return component{
+		command: []string{s.own("slipway-provider"), "--kubeconfig", s.Kubeconfig("provider"), "--health-addr", s.Address("provider")},
+		ready:   answers("http://" + s.Address("provider") + "/readyz"),
+	}
+}
+
+func (s *Stack) gateway() component {
+	return component{
+		command: []string{filepath.Join(s.Source, "bin", "slipway-dev"), "--dir", s.Dir, "gateway"},
+		ready:   answers("http://" + s.Address("mirror") + "/v2/"),
+	}
+}

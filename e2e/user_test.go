@@ -1,0 +1,135 @@
+package e2e
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/client"
+	"github.com/slipway/slipway/dev/mirror"
+	"github.com/slipway/slipway/dev/stacktest"
+)
+
+// patience bounds every wait. It is long, because the tests share two cores.
+const patience = 6 * time.Minute
+
+// A user also has test hosts.
+type user struct{ *stacktest.User }
+
+// addHosts boots hosts, which are removed when the test ends, and returns their addresses.
+func (u *user) addHosts(names ...string) []string {
+	u.T.Helper()
+	var addresses []string
+	for _, name := range names {
+		addresses = append(addresses, u.Run(`slipway-dev host add "$1"`, name))
+		u.removeLater(name)
+	}
+	return addresses
+}
+
+func (u *user) removeLater(host string) {
+	u.T.Cleanup(func() {
+		if u.T.Failed() {
+			log, _, _ := u.Try(`slipway-dev host exec "$1" -- journalctl -n 40 -o cat -u slipway-agent`, host)
+			u.T.Logf("the agent of %s:\n%s", host, log)
+		}
+		_, _, _ = u.Try(`slipway-dev host rm "$1"`, host)
+	})
+}
+
+// on runs a script on a host.
+func (u *user) on(host, script string) string {
+	u.T.Helper()
+	return u.Run(`slipway-dev host exec "$1" -- sh -ec "$2"`, host, script)
+}
+
+const joinScript = `slipway-dev host exec "$3" -- sh -c "$(slipway join-command "$1" --role "$2")"`
+
+func (u *user) join(cluster, role string, hosts ...string) {
+	u.T.Helper()
+	for _, host := range hosts {
+		u.Run(joinScript, cluster, role, host)
+	}
+}
+
+// create starts a create, and has the cluster deleted at the end if the test has not done that.
+func (u *user) create(name, file string) {
+	u.T.Helper()
+	u.Write(name+".yaml", "name: "+name+"\n"+file)
+	u.Run(`slipway create -f "$1.yaml" --no-wait`, name)
+	u.deleteLater(name)
+}
+
+func (u *user) deleteLater(cluster string) {
+	u.T.Cleanup(func() {
+		if u.T.Failed() {
+			state, _, _ := u.Try(`slipway get "$1"; slipway describe "$1"; slipway hosts "$1"`, cluster)
+			u.T.Logf("%s at the end:\n%s", cluster, state)
+		}
+		_, _, _ = u.Try(`slipway delete "$1" --yes --force --delete-workloads --no-wait`, cluster)
+	})
+}
+
+// in returns the user with kubectl pointed at a cluster.
+func (u *user) in(cluster string) *user {
+	u.T.Helper()
+	u.Run(`slipway kubeconfig "$1" >"$1.kubeconfig"`, cluster)
+	return &user{u.With("KUBECONFIG=" + u.Home + "/" + cluster + ".kubeconfig")}
+}
+
+func (u *user) host(cluster, name string) client.Host {
+	u.T.Helper()
+	for _, host := range stacktest.JSON[client.Hosts](u.User, `slipway hosts "$1" -o json`, cluster).Hosts {
+		if host.Name == name {
+			return host
+		}
+	}
+	return client.Host{}
+}
+
+func (u *user) awaitPhase(cluster, host, phase string) {
+	u.T.Helper()
+	u.Await(patience, fmt.Sprintf(`slipway hosts %s | grep -E '^%s +\S+ +%s '`, cluster, host, phase))
+}
+
+const nodeStates = `kubectl get nodes -o jsonpath='{range .items[*]}{.metadata.name}={.status.conditions[?(@.type=="Ready")].status} {end}'`
+
+// pod returns the manifest of one that runs a shell script on a node.
+func pod(name, node, script string) string {
+	return fmt.Sprintf(`
+apiVersion: v1
+kind: Pod
+metadata: {name: %s, labels: {app: %[1]s}}
+spec:
+  nodeName: %s
+  terminationGracePeriodSeconds: 0
+  containers: [{name: main, image: %q, command: [sh, -c, %q]}]
+`, name, node, mirror.ShellImage, script)
+}
+
+// checkDNS has a pod on one node fetch a page from a Service, by its name, on the other.
+func (u *user) checkDNS(from, to string) {
+	u.T.Helper()
+	u.Write("pods.yaml", pod("web", to, "echo hello >/tmp/index.html && httpd -f -p 8080 -h /tmp")+"---"+pod("caller", from, "sleep inf"))
+	u.Await(patience, `kubectl apply -f pods.yaml`)
+	u.Run(`kubectl expose pod web --port 80 --target-port 8080`)
+	assert.Equal(u.T, "hello", u.Await(patience, `kubectl exec caller -- timeout 5 wget -qO- http://web.default.svc.cluster.local`))
+}
+
+// checkWiped checks that a host holds nothing of Kubernetes or of a cluster.
+func (u *user) checkWiped(host string) {
+	u.T.Helper()
+	require.Empty(u.T, u.on(host, `ctr -n k8s.io containers list -q; pgrep -l 'kube|etcd|flannel|coredns|shim|keepalived' || true`), "containers on %s", host)
+	require.Empty(u.T, u.on(host, `find /etc/kubernetes /var/lib/kubelet /var/lib/etcd /run/kubeadm /etc/cni/net.d -mindepth 1 2>/dev/null || true`), "state on %s", host)
+	require.Empty(u.T, u.on(host, `ip -o link | grep -E 'cni0|flannel' || true; nft list tables | grep -E 'kube|flannel' || true`), "network of %s", host)
+}
+
+// checkLeft is checkWiped for a host that has also lost its agent and its identity.
+func (u *user) checkLeft(host string) {
+	u.T.Helper()
+	u.Await(patience, `slipway-dev host exec `+host+` -- sh -c '! test -e /usr/local/bin/slipway-agent && ! systemctl -q is-active slipway-agent'`)
+	u.checkWiped(host)
+	require.Empty(u.T, u.on(host, `grep -rlE 'PRIVATE KEY|client-key-data' /etc /var/lib /run /root /opt --exclude-dir=ssh --exclude-dir=containerd -s || true`), "keys on %s", host)
+}
