@@ -38,9 +38,9 @@ func NewAuthority(r Request) (Pair, error) {
 	return sign(template, nil)
 }
 
-// Issue signs a new certificate with the authority ca.
-func (ca Pair) Issue(r Request) (Pair, error) {
-	signer, err := ca.TLS()
+// Issue signs a new certificate with the pair as its authority.
+func (p Pair) Issue(r Request) (Pair, error) {
+	signer, err := p.TLS()
 	if err != nil {
 		return Pair{}, err
 	}

@@ -16,8 +16,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/slipway/slipway/dev/process"
 	"github.com/slipway/slipway/dev/stack"
@@ -45,7 +47,7 @@ type Fixture struct {
 func (f *Fixture) Dir() string { return filepath.Join(Source(), ".test", f.Name) }
 
 // Stack returns the running stack. With -short, it skips the test.
-func (f *Fixture) Stack(t testing.TB) *stack.Stack {
+func (f *Fixture) Stack(t *testing.T) *stack.Stack {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("needs a stack")
@@ -65,6 +67,7 @@ func (f *Fixture) Stack(t testing.TB) *stack.Stack {
 
 // Main runs the tests and removes the stack. After a failure, it keeps the logs.
 func (f *Fixture) Main(m *testing.M) {
+	ctrllog.SetLogger(logr.Discard())
 	interrupted := make(chan os.Signal, 1)
 	signal.Notify(interrupted, os.Interrupt, syscall.SIGTERM)
 	finished := make(chan int)
@@ -125,7 +128,7 @@ func Build(ctx context.Context) error {
 }
 
 // Need skips a test that cannot run here, and says so. In CI, it fails it.
-func Need(t testing.TB, have bool, what string) {
+func Need(t *testing.T, have bool, what string) {
 	t.Helper()
 	switch {
 	case have:
@@ -139,7 +142,7 @@ func Need(t testing.TB, have bool, what string) {
 
 // Eventually runs check until all of its assertions hold, and fails the test with the last ones if
 // that takes longer than limit.
-func Eventually(t testing.TB, limit time.Duration, check func(require.TestingT)) {
+func Eventually(t *testing.T, limit time.Duration, check func(require.TestingT)) {
 	t.Helper()
 	require.EventuallyWithT(t, func(c *assert.CollectT) { check(c) }, limit, min(max(limit/300, 50*time.Millisecond), time.Second))
 }

@@ -40,6 +40,10 @@ func (a approver) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Res
 	if err := a.Get(ctx, request.NamespacedName, &csr); err != nil || len(csr.Status.Conditions) > 0 {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
+	// The provider has no right to decide for other signers, so those requests expire unanswered.
+	if csr.Spec.SignerName != certificatesv1.KubeAPIServerClientSignerName {
+		return ctrl.Result{}, nil
+	}
 	var err error
 	if holder, isHost := enrolment.ParseUser(csr.Spec.Username); isHost {
 		err = a.checkRotation(ctx, &csr, holder)
@@ -76,8 +80,6 @@ func inspect(spec certificatesv1.CertificateSigningRequestSpec) (enrolment.Ident
 		return usage != certificatesv1.UsageClientAuth && usage != certificatesv1.UsageDigitalSignature && usage != certificatesv1.UsageKeyEncipherment
 	}
 	switch {
-	case spec.SignerName != certificatesv1.KubeAPIServerClientSignerName:
-		return none, nil, refusal("the signer must be " + certificatesv1.KubeAPIServerClientSignerName)
 	case slices.ContainsFunc(spec.Usages, otherUsage):
 		return none, nil, refusal("a host's certificate is for client authentication only")
 	case spec.ExpirationSeconds == nil || time.Duration(*spec.ExpirationSeconds)*time.Second > enrolment.CertificateLifetime:
