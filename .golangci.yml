@@ -63,6 +63,8 @@ linters:
     rules:
       # What is deferred has no caller left to tell. Closes that can lose data are checked where they are.
       - {linters: [errcheck], source: '^\s*defer '}
+      # These aliases are described by the group, and in full where they are declared.
+      - {linters: [revive], path: client/types.go, text: comment on exported type}
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -35,11 +35,12 @@ func (a *Activities) WithdrawAccess(ctx context.Context, t Ticket) error {
 		return err
 	}
 	w, err := a.backend.Reach(ctx, j.cluster)
-	if contract.ReasonOf(err) == contract.WrongStatus {
+	switch {
+	case contract.ReasonOf(err) == contract.WrongStatus:
 		return nil
-	} else if err != nil && contract.ReasonOf(err) == "" {
+	case err != nil && contract.ReasonOf(err) == "":
 		return err
-	} else if err == nil {
+	case err == nil:
 		defer w.Close()
 		bounded, cancel := context.WithTimeout(ctx, reachTimeout)
 		defer cancel()

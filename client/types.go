@@ -7,7 +7,7 @@ import (
 	"github.com/slipway/slipway/internal/resource"
 )
 
-// A cluster file and its parts. docs/reference/cluster-file.md describes each field.
+// Spec is a cluster file, and the rest are its parts. docs/reference/cluster-file.md describes each field.
 type (
 	Spec         = cluster.Spec
 	ControlPlane = cluster.ControlPlane
@@ -29,7 +29,7 @@ type (
 	Value = cluster.Value
 )
 
-// What the API answers with. The server's /openapi.json describes each field.
+// Cluster and the rest are what the API answers with. The server's /openapi.json describes each field.
 type (
 	Cluster    = resource.Cluster
 	Status     = cluster.Status

@@ -60,11 +60,12 @@ func (j *judge) plan(at, to cluster.Resolved, before render.Output) []Step {
 	for i, p := range planned {
 		step := j.describe(p, at, before)
 		// A change of variables, for one, may mean nothing to a role. Its state rides with the next step.
-		if p.Role == "" || len(step.Roles) > 0 || !cluster.Same(before.Objects, step.After.Objects) {
+		switch last := i == len(planned)-1; {
+		case p.Role == "" || len(step.Roles) > 0 || !cluster.Same(before.Objects, step.After.Objects):
 			steps = append(steps, step)
-		} else if i == len(planned)-1 && len(steps) > 0 {
+		case last && len(steps) > 0:
 			steps[len(steps)-1].State, steps[len(steps)-1].After = step.State, step.After
-		} else if i == len(planned)-1 {
+		case last:
 			step.Summary = recordOnly
 			steps = append(steps, step)
 		}

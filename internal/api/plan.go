@@ -50,7 +50,7 @@ func (s *Server) plan(ctx context.Context, in *organizationBody) (*body[resource
 		described, nodes := describeStep(step, view)
 		plan.Steps, drained = append(plan.Steps, described), append(drained, nodes...)
 	}
-	plan.Warnings = append(verdict.Warnings, s.drainWarnings(ctx, c, drained)...)
+	plan.Warnings = slices.Concat(verdict.Warnings, s.drainWarnings(ctx, c, drained))
 	return ok(plan, nil)
 }
 

@@ -34,8 +34,10 @@ func Plan(from, to Resolved) []Step {
 			p.upgradePools(p.at.Version)
 		}
 		for _, version := range to.Via {
-			p.changeControlPlane(version)
-			p.upgradePools(version)
+			if CompareVersions(version, p.at.Version) > 0 {
+				p.changeControlPlane(version)
+				p.upgradePools(version)
+			}
 		}
 		p.changeControlPlane(to.Version)
 		p.changePools()

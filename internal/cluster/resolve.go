@@ -193,7 +193,7 @@ func (v *validator) resolveNetwork(r *Resolved, asked Network, o Offer) {
 		*n = Defaults{Network: o.Before.Wanted.Network}.Overlay(Defaults{Network: asked}).Network
 	}
 	if o.Before != nil && o.Before.Current != nil {
-		r.Hosts.Interface = cmp.Or(r.Spec.Hosts.Interface, o.Before.Current.Hosts.Interface)
+		r.Hosts.Interface = cmp.Or(r.Hosts.Interface, o.Before.Current.Hosts.Interface)
 		return
 	}
 	v.allot(n, o.Template.Defaults.Network, o)

@@ -153,7 +153,10 @@ func mergeKeys(entries []*yaml.Node) []*yaml.Node {
 
 func pairs(entries []*yaml.Node) func(func(key, value *yaml.Node) bool) {
 	return func(yield func(key, value *yaml.Node) bool) {
-		for i := 0; i+1 < len(entries) && yield(entries[i], entries[i+1]); i += 2 {
+		for i := 0; i+1 < len(entries); i += 2 {
+			if !yield(entries[i], entries[i+1]) {
+				return
+			}
 		}
 	}
 }

@@ -97,7 +97,7 @@ func (h Host) checkFirewall(ctx context.Context) hosts.CheckResult {
 	if h.Settings.BridgeNetwork {
 		open += " and UDP 8472"
 	}
-	found := ""
+	var found string
 	switch rules, _ := exec.CommandContext(ctx, "nft", "list", "chains").Output(); {
 	case h.setting("etc/ufw/ufw.conf", "ENABLED") == "yes":
 		found = "ufw is on"

@@ -50,9 +50,16 @@ func (h Host) judgeNFS(ctx context.Context, server, export, port string) hosts.C
 	if err != nil {
 		return judge(false, hosts.Warn, "a server that does not list its exports", needed, "normal for NFSv4 alone; mount it once by hand to be sure")
 	}
+	return judgeExports(string(listing), export, needed)
+}
+
+// judgeExports looks for an export, or a folder that holds it, in what showmount printed.
+func judgeExports(listing, export, needed string) hosts.CheckResult {
 	var exports []string
-	for line := range strings.Lines(strings.TrimSpace(string(listing))) {
-		exports = append(exports, strings.Fields(line)[0])
+	for line := range strings.Lines(listing) {
+		if fields := strings.Fields(line); len(fields) > 0 {
+			exports = append(exports, fields[0])
+		}
 	}
 	covered := slices.ContainsFunc(exports, func(e string) bool { return strings.HasPrefix(export+"/", strings.TrimSuffix(e, "/")+"/") })
 	return judge(covered, hosts.Fail, "exports ["+strings.Join(exports, ", ")+"]", needed, "add it to the server's /etc/exports")

@@ -74,8 +74,8 @@ func (a *app) follow(ctx context.Context, c *client.Client, op client.Operation,
 
 // report prints the result of operations that were followed.
 func (a *app) report(ctx context.Context, op client.Operation) error {
-	if ctx.Err() != nil {
-		return nil
+	if err := ctx.Err(); err != nil {
+		return err
 	}
 	return show(a, op, func(w io.Writer) { summarize(w, op) })
 }

@@ -35,7 +35,7 @@ func loadLogin() (login, error) {
 	path, homeless := loginPath()
 	data, err := os.ReadFile(path)
 	if homeless != nil || errors.Is(err, fs.ErrNotExist) {
-		return login{}, nil
+		return login{}, nil //nolint:nilerr // with no home folder, nothing was saved
 	} else if err != nil {
 		return login{}, err
 	}
