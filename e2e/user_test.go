@@ -97,7 +97,9 @@ func (u *user) awaitPhase(cluster, host, phase string) {
 const nodeStates = `kubectl get nodes -o jsonpath='{range .items[*]}{.metadata.name}={.status.conditions[?(@.type=="Ready")].status} {end}'`
 
 // pod returns the manifest of one that runs a shell script on a node.
-func pod(name, node, script string) string {
+func pod(name, node, script string) string { return podFrom(mirror.ShellImage, name, node, script) }
+
+func podFrom(image, name, node, script string) string {
 	return fmt.Sprintf(`
 apiVersion: v1
 kind: Pod
@@ -106,7 +108,7 @@ spec:
   nodeName: %s
   terminationGracePeriodSeconds: 0
   containers: [{name: main, image: %q, command: [sh, -c, %q]}]
-`, name, node, mirror.ShellImage, script)
+`, name, node, image, script)
 }
 
 // checkDNS has a pod on one node fetch a page from a Service, by its name, on the other.
