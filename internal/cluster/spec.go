@@ -37,7 +37,7 @@ type Spec struct {
 	Network            Network           `json:"network,omitzero"`
 	KubeletArgs        map[string]string `json:"kubeletArgs,omitempty" doc:"Flags for every kubelet, without the dashes."`
 	Hosts              Hosts             `json:"hosts,omitzero" doc:"Settings for own hosts. They change in place."`
-	Variables          map[string]Value  `json:"variables,omitempty" doc:"Values for the template's variables: text, a number, a truth value, a flat list or mapping, or {secretRef: NAME}."`
+	Variables          map[string]Value  `json:"variables,omitempty" doc:"Values for the template's variables: text, a number, a truth value, a mapping of those, a list, or {secretRef: NAME}."`
 	Addons             []Addon           `json:"addons,omitempty" doc:"Installed in order, after the template's. One with the name of a template's add-on replaces it."`
 	OIDC               OIDC              `json:"oidc,omitzero" doc:"An issuer whose tokens the cluster accepts."`
 	Repair             Repair            `json:"repair,omitzero"`

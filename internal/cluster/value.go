@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -62,17 +63,19 @@ func (v Value) MarshalJSON() ([]byte, error) {
 	return []byte(v.json), nil
 }
 
-// UnmarshalJSON refuses nesting, so that a value can fill one field and never add others.
+// UnmarshalJSON refuses nesting beyond a list of mappings, so that a value can fill one field and
+// never stand for an object's whole spec.
 func (v *Value) UnmarshalJSON(data []byte) error {
-	decoder, depth := json.NewDecoder(bytes.NewReader(data)), 0
-	decoder.UseNumber()
-	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
-		if token == json.Delim('[') || token == json.Delim('{') {
-			depth++
-		}
+	var items []json.RawMessage
+	if json.Unmarshal(data, &items) != nil {
+		items = []json.RawMessage{data}
 	}
-	if depth > 1 {
-		return errors.New("must be text, a number, true or false, a list or mapping of those, or {secretRef: NAME}")
+	for _, item := range items {
+		var fields map[string]json.RawMessage
+		_ = json.Unmarshal(item, &fields)
+		if item[0] == '[' || slices.ContainsFunc(slices.Collect(maps.Values(fields)), func(field json.RawMessage) bool { return field[0] == '[' || field[0] == '{' }) {
+			return errors.New("must be text, a number, true or false, a mapping of those, a list of any of these, or {secretRef: NAME}")
+		}
 	}
 	var compact bytes.Buffer
 	err := json.Compact(&compact, data)
@@ -92,4 +95,4 @@ func AsText(v Value) (string, bool) {
 }
 
 // IsSecret reports whether the value is a secret reference.
-func IsSecret(v Value) bool { return secretRefs.MatchString(v.json) }
+func IsSecret(v Value) bool { return v.json != "" && secretRefs.FindString(v.json) == v.json }
