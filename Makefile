@@ -13,8 +13,8 @@ export CGO_ENABLED := 0
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' Makefile
 
-demo: binaries ## Start the stack, and build a cluster on two test hosts
-	@$(DEV) demo
+demo: binaries ## Start the stack, and build a cluster on two test hosts; without root, or with SIMULATED=1, on simulated ones
+	@$(DEV) demo $(if $(SIMULATED),--simulated) $(if $(GITEA),--gitea)
 
 dev: binaries ## Start the stack; ADVERTISE=IP lets your own machines join, GITEA=1 adds Gitea
 	@$(DEV) up $(if $(ADVERTISE),--advertise $(ADVERTISE)) $(if $(GITEA),--gitea)
@@ -55,3 +55,4 @@ lint: binaries ## Run go vet and golangci-lint
 
 generate: ## Write the generated code and manifests again
 	go tool -modfile=dev/tools/codegen/go.mod controller-gen object crd paths=./hosts/api output:crd:dir=deploy/provider/crds
+	go tool -modfile=dev/tools/codegen/go.mod controller-gen object crd paths=./dev/simulator/api output:crd:dir=dev/simulator/crds

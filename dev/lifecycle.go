@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/slipway/slipway/dev/mirror"
 	"github.com/slipway/slipway/dev/process"
@@ -123,6 +125,15 @@ func (a *app) start() *cobra.Command {
 func (a *app) gateway() *cobra.Command {
 	cmd := a.onStack("gateway", "Serve the mirror, and the stack's ports for hosts", cobra.NoArgs, func(ctx context.Context, s *stack.Stack, _ []string) error {
 		return s.ServeGateway(ctx)
+	})
+	cmd.Hidden = true
+	return cmd
+}
+
+func (a *app) simulator() *cobra.Command {
+	cmd := a.onStack("simulator", "Run the simulated provider", cobra.NoArgs, func(ctx context.Context, s *stack.Stack, _ []string) error {
+		ctrl.SetLogger(klog.Background())
+		return s.Simulate(ctx)
 	})
 	cmd.Hidden = true
 	return cmd

@@ -40,7 +40,7 @@ var components = map[string]func(*Stack) component{
 	"postgres": (*Stack).postgres, "temporal": (*Stack).temporal, "gitea": (*Stack).gitea,
 	"etcd": (*Stack).etcd, "apiserver": (*Stack).apiserver, "controller-manager": (*Stack).controllerManager,
 	"capi": manager("capi"), "capi-bootstrap": manager("capi-bootstrap"), "capi-control-plane": manager("capi-control-plane"),
-	"gateway": (*Stack).gateway, "provider": (*Stack).provider, "api": (*Stack).api,
+	"simulator": (*Stack).simulator, "gateway": (*Stack).gateway, "provider": (*Stack).provider, "api": (*Stack).api,
 	"worker": worker("worker"), "worker-2": worker("worker-2"),
 }
 

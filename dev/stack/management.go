@@ -47,8 +47,8 @@ func (s *Stack) StartKubernetes(ctx context.Context) error {
 	return err
 }
 
-// StartManagement is StartKubernetes with Cluster API, the own-hosts provider's kinds, and the
-// rights that Slipway is shipped with.
+// StartManagement is StartKubernetes with Cluster API, the kinds of the own-hosts and the simulated
+// provider, and the rights that Slipway is shipped with.
 func (s *Stack) StartManagement(ctx context.Context) error {
 	if err := errors.Join(s.StartKubernetes(ctx), s.Install(ctx, programs.Helm)); err != nil {
 		return err
@@ -67,7 +67,7 @@ func (s *Stack) StartManagement(ctx context.Context) error {
 		return err
 	}
 	provider := filepath.Join(s.Source, "deploy", "provider")
-	if err := s.Apply(ctx, strings.Join(append(objects, rbac), "\n---\n"), provider+"/crds", provider+"/rbac.yaml"); err != nil {
+	if err := s.Apply(ctx, strings.Join(append(objects, rbac), "\n---\n"), provider+"/crds", provider+"/rbac.yaml", filepath.Join(s.Source, "dev", "simulator", "crds")); err != nil {
 		return err
 	}
 	return errors.Join(s.link("helm", "helm"), s.Start(ctx, Managers...))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -45,7 +44,7 @@ func (s *Stack) WriteSettings() (string, error) {
 		defaults = fmt.Sprintf(hostDefaults, s.Outside("mirror"))
 	}
 	return s.Path("slipway.yaml"), errors.Join(
-		os.MkdirAll(s.Path("templates"), 0o700),
+		s.addSimulatedTemplates(),
 		s.write("defaults.yaml", defaults),
 		s.write("slipway.yaml", fmt.Sprintf(settings, s.DatabaseURL("postgres"), s.Address("temporal"), s.UI(), s.Path("templates"), s.Path("defaults.yaml"),
 			s.Address("api"), "http://"+s.Outside("api"), "https://"+s.Outside("apiserver"), s.Token, s.Path("logs"), git)),
@@ -61,7 +60,8 @@ func (s *Stack) StartSlipway(ctx context.Context) error {
 	if err := errors.Join(s.Stop(own...), s.writeEnv()); err != nil {
 		return err
 	}
-	return s.Start(ctx, own...)
+	// A simulator that is running stays, because its clusters are in its memory.
+	return s.Start(ctx, append(own, "simulator")...)
 }
 
 func (s *Stack) writeEnv() error {

@@ -1,0 +1,91 @@
+package simulator
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"errors"
+	"reflect"
+	"strings"
+	"time"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	certificates "k8s.io/client-go/kubernetes/typed/certificates/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/internal/enrolment"
+)
+
+// HostPrefix begins the names of the hosts whose agents the simulator plays.
+const HostPrefix = "sim-"
+
+// Enrol asks for a host's certificate as an agent would, with a role's bootstrap kubeconfig. The
+// real provider then makes the host.
+func Enrol(ctx context.Context, bootstrapKubeconfig []byte, name string) error {
+	invitation, err := enrolment.ParseKubeconfig(bootstrapKubeconfig)
+	if err != nil {
+		return err
+	}
+	public, key, _ := ed25519.GenerateKey(nil)
+	encoded, _ := x509.MarshalPKIXPublicKey(public)
+	identity := enrolment.Identity{Namespace: invitation.Scope.Namespace, Name: name, ID: enrolment.IDFor(encoded)}
+	request, err := cert.MakeCSRFromTemplate(key, &x509.CertificateRequest{Subject: pkix.Name{CommonName: identity.User()}, SignatureAlgorithm: x509.PureEd25519})
+	management, connectErr := certificates.NewForConfig(&rest.Config{Host: invitation.Server, BearerToken: invitation.Token, TLSClientConfig: rest.TLSClientConfig{CAData: invitation.CA}})
+	if err := errors.Join(err, connectErr); err != nil {
+		return err
+	}
+	_, err = management.CertificateSigningRequests().Create(ctx, &certificatesv1.CertificateSigningRequest{
+		ObjectMeta: metav1.ObjectMeta{Name: identity.ObjectName(), Annotations: map[string]string{enrolment.MachineIDAnnotation: rand.Text()}},
+		Spec: certificatesv1.CertificateSigningRequestSpec{
+			Request: request, SignerName: certificatesv1.KubeAPIServerClientSignerName,
+			Usages: []certificatesv1.KeyUsage{certificatesv1.UsageClientAuth}, ExpirationSeconds: new(int32(3600)),
+		},
+	}, metav1.CreateOptions{})
+	return err
+}
+
+// reconcileHost reports what an agent would, had it done at once all that its spec asks.
+func (s simulator) reconcileHost(ctx context.Context, h *hosts.SlipwayHost) error {
+	if !strings.HasPrefix(h.Name, HostPrefix) {
+		return nil
+	}
+	report := hosts.AgentReport{
+		ObservedGeneration: h.Generation, State: hosts.AgentClean, Version: "simulated", Address: "127.0.0.1",
+		Preflight: []hosts.CheckResult{{Name: "os", Outcome: hosts.Pass}},
+	}
+	switch claim := h.Spec.Claim; {
+	case h.Spec.Released:
+		report.State = hosts.AgentLeft
+	case h.Status.Agent.State == "":
+		if err := s.holdLease(ctx, h); err != nil {
+			return err
+		}
+	case claim != nil && !claim.Released:
+		report.State, report.ClaimID = hosts.AgentJoined, claim.ID
+		if h.Status.Agent.ClaimID != claim.ID {
+			s.apis.Cluster(h.Namespace).Join(h.Name, claim.ProviderID, claim.Version)
+		}
+	}
+	if reflect.DeepEqual(h.Status.Agent, report) {
+		return nil
+	}
+	h.Status.Agent = report
+	return s.Status().Update(ctx, h)
+}
+
+// holdLease renews the Lease once, for a year.
+func (s simulator) holdLease(ctx context.Context, h *hosts.SlipwayHost) error {
+	var lease coordinationv1.Lease
+	if err := s.live.Get(ctx, client.ObjectKey{Namespace: h.Namespace, Name: enrolment.Identity{ID: h.Spec.EnrolmentID}.ObjectName()}, &lease); err != nil {
+		return err
+	}
+	lease.Spec.RenewTime = new(metav1.NewMicroTime(time.Now().AddDate(1, 0, 0)))
+	return s.Update(ctx, &lease)
+}
