@@ -59,7 +59,7 @@ func (a *Activities) withInstaller(ctx context.Context, j job, revision int, use
 		return err
 	}
 	defer w.Close()
-	installer, err := addons.New(w, a.backend.Guard, out.Revision, out.Secrets)
+	installer, err := addons.New(j.cluster.ID, w, a.backend.Guard, out.Revision, out.Secrets)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package activities
 
 import (
 	"context"
+	"time"
 
 	"github.com/slipway/slipway/internal/capi"
 	"github.com/slipway/slipway/internal/contract"
@@ -14,7 +15,7 @@ func (a *Activities) MakeNamespace(ctx context.Context, t Ticket) error {
 	if err != nil {
 		return err
 	}
-	return a.capi.EnsureNamespace(ctx, j.ref)
+	return a.capi.EnsureNamespace(ctx, j.ref, j.cluster.Organization)
 }
 
 // Apply applies a revision's commit to the management cluster.
@@ -135,24 +136,20 @@ func (a *Activities) FindDrift(ctx context.Context, in RevisionInput) (bool, err
 	return len(drift) > 0, err
 }
 
-// A HaltInput names the roles whose rollout was cancelled.
-type HaltInput struct {
-	Ticket
-
-	Roles []string `json:"roles"`
-}
-
-// Halt keeps Cluster API from replacing any more machines, until the next apply.
-func (a *Activities) Halt(ctx context.Context, in HaltInput) error {
+// Halt keeps Cluster API from replacing any more of the roles' machines, until the next apply.
+func (a *Activities) Halt(ctx context.Context, in MachinesInput) error {
 	j, err := a.begin(ctx, in.Ticket)
 	if err != nil {
 		return err
 	}
-	view, err := a.capi.Look(ctx, a.capi, j.ref)
-	if err != nil {
-		return err
-	}
-	return a.capi.Halt(ctx, view, in.Roles)
+	return a.watch(ctx, j, in.Deadline, func(ctx context.Context, _ capi.View) (contract.Look, error) {
+		// The informers may not show the rollout yet.
+		view, err := a.capi.Look(ctx, a.capi, j.ref)
+		if err != nil {
+			return contract.Look{}, err
+		}
+		return a.capi.Halt(ctx, view, in.Roles, time.Now().After(in.Deadline))
+	})
 }
 
 // SetPaused pauses or resumes Cluster API as the record says. Of two that race, each ends by making

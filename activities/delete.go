@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -72,9 +73,7 @@ func (a *Activities) EmptyCluster(ctx context.Context, in WaitInput) error {
 		case err == nil:
 			contents = seen
 			return contract.Look{Done: seen.Look().Done || force && late, Words: seen.Look().Words}, nil
-		case !admission.HasRun(j.cluster):
-			return contract.Look{Done: true}, nil
-		case force:
+		case force || late && !admission.HasRun(j.cluster):
 			return contract.Look{Done: true}, a.store.AddLeftovers(ctx, j.op.ID, "any load balancers and volumes of the cluster, which did not answer")
 		case late:
 			return contract.Look{}, j.overdue(short, err.Error())
@@ -164,7 +163,12 @@ func (a *Activities) unstick(ctx context.Context, j job, look *contract.Look) er
 	}
 	// Innermost first, so that what only waits for that gets the chance to finish by itself.
 	for _, s := range stuck {
-		if s.DeletionTimestamp.Equal(stuck[0].DeletionTimestamp) && time.Since(s.DeletionTimestamp.Time) > accepted.Deadlines.Release {
+		patience := accepted.Deadlines.Release
+		// A cloud takes many minutes over a network or a control plane, and would go on billing for them.
+		if !accepted.OwnHosts && strings.Contains(strings.Join(s.Finalizers, " "), "cluster.x-k8s.io") {
+			patience = accepted.Deadlines.Delete * 2 / 3
+		}
+		if s.DeletionTimestamp.Equal(stuck[0].DeletionTimestamp) && time.Since(s.DeletionTimestamp.Time) > patience {
 			if err := a.store.AddLeftovers(ctx, j.op.ID, "whatever "+s.String()+" stood for, since force removed the finalizer"); err != nil {
 				return err
 			}

@@ -5,8 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"go.temporal.io/api/workflowservice/v1"
-
+	"github.com/slipway/slipway/internal/backend"
 	"github.com/slipway/slipway/internal/contract"
 	"github.com/slipway/slipway/internal/store"
 )
@@ -22,9 +21,13 @@ func (a *Activities) EndAbandoned(ctx context.Context) error {
 	if err != nil || len(runs) == 0 {
 		return err
 	}
-	open, err := a.openRuns(ctx)
+	listed, err := backend.ListRuns(ctx, a.backend.Temporal, "ExecutionStatus = 'Running' AND ClusterName IS NOT NULL")
 	if err != nil {
 		return err
+	}
+	open := map[string]bool{}
+	for _, run := range listed {
+		open[run.GetExecution().GetRunId()] = true
 	}
 	for _, run := range runs {
 		if open[run.RunID] {
@@ -42,23 +45,6 @@ func (a *Activities) EndAbandoned(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (a *Activities) openRuns(ctx context.Context) (map[string]bool, error) {
-	open := map[string]bool{}
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: "ExecutionStatus = 'Running' AND ClusterName IS NOT NULL", PageSize: 1000}
-	for {
-		page, err := a.backend.Temporal.ListWorkflow(ctx, request)
-		if err != nil {
-			return nil, err
-		}
-		for _, run := range page.GetExecutions() {
-			open[run.GetExecution().GetRunId()] = true
-		}
-		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
-			return open, nil
-		}
-	}
 }
 
 // RemoveStrays removes what late attempts have made for deleted clusters, and staged kubeconfigs

@@ -77,6 +77,9 @@ func run(ctx context.Context, settings config.Config) error {
 	if err := backend.Patiently(ctx, "management cluster", b.Management.Ping); err != nil {
 		return err
 	}
+	t.Gauge("slipway_worker_running", "1 once this worker takes work.", nil, func(context.Context) ([]telemetry.Sample, error) {
+		return []telemetry.Sample{{Value: map[bool]float64{true: 1}[probes.Started.Load()]}}, nil
+	})
 	worker.SetStickyWorkflowCacheSize(cachedWorkflows)
 	return workflows.Serve(ctx, b, func() {
 		probes.Started.Store(true)

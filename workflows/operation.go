@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 
 	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/activities"
@@ -96,7 +97,7 @@ func (o *operation) finish(ctx workflow.Context, err error) (*contract.Failure, 
 	summary := "Record the result"
 	if err != nil {
 		in.Failure, summary = contract.FromTemporal(err), "Record where it stopped"
-		if in.Failure.Reason == contract.Cancelled || in.Failure.Reason == contract.Unavailable {
+		if temporal.IsCanceledError(err) || in.Failure.Reason == contract.Unavailable {
 			in.Failure.Message = "stopped at \"" + o.progress.Step + "\": " + in.Failure.Message + "; what was built is kept"
 		}
 	}

@@ -45,11 +45,15 @@ func (o *operation) converge(ctx workflow.Context) error {
 // roll applies a revision and waits for its machines. Cancelled, it halts their replacement.
 func (o *operation) roll(ctx workflow.Context) error {
 	err := steps(ctx, o.apply, when(len(o.change.Roles) > 0, o.awaitMachines))
+	if err != nil && o.change.Provisional && contract.FromTemporal(err).Reason == contract.Rejected {
+		return nil
+	}
 	if temporal.IsCanceledError(err) && o.change.Replaces {
 		stopped := o.progress.Step
 		lasting, _ := workflow.NewDisconnectedContext(ctx)
 		// This is refused if a delete did the cancelling, which needs the rollout to be free to end.
-		_ = do(lasting, o, a.Halt, activities.HaltInput{Ticket: o.begin(ctx, "Halt the rollout"), Roles: o.change.Roles})
+		wait := o.beginWait(lasting, "Halt the rollout", o.Deadlines.PerMachine)
+		_ = await(lasting, o, a.Halt, activities.MachinesInput{WaitInput: wait, Revision: o.change.Revision, Roles: o.change.Roles})
 		o.progress.Step = stopped
 	}
 	return err

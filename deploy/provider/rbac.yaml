@@ -46,7 +46,7 @@ rules:
     resources: [slipwayhosts/status, slipwayclusters/status, slipwaymachines/status]
     verbs: [update, patch]
   - apiGroups: [cluster.x-k8s.io]
-    resources: [clusters]
+    resources: [clusters, machinehealthchecks]
     verbs: [get, list, watch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines]

@@ -128,7 +128,7 @@ func (a *agent) bootstrap(ctx context.Context, host *hosts.SlipwayHost) error {
 	if w.Attempts++; w.Attempts > maxAttempts {
 		return a.fail(ctx, host, errors.New("the bootstrap was interrupted again and again"))
 	}
-	w.Traces = n.TracesOf(plan)
+	w.Traces, w.Began = n.TracesOf(plan), a.connection.Load().serverTime().Unix()
 	if err := a.enter(ctx, host, hosts.AgentBootstrapping); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	hosts "github.com/slipway/slipway/hosts/api"
@@ -163,6 +164,9 @@ func (a *agent) report(ctx context.Context, host *hosts.SlipwayHost) bool {
 		State:              cmp.Or(w.Step, hosts.AgentClean),
 		Problem:            strings.ToValidUTF8(problem[:min(len(problem), 1000)], ""),
 		Log:                cmp.Or(w.FailureLog, a.log.Tail()),
+	}
+	if w.Began != 0 {
+		report.Began = metav1.Unix(w.Began, 0)
 	}
 	if link, err := node.FindLink(os.DirFS("/"), host.Spec.Settings); err == nil {
 		report.Address = link.Address.Addr().String()

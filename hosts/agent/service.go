@@ -91,7 +91,7 @@ func (s state) erase(ctx context.Context, n node.Node) error {
 			return err
 		}
 	}
-	return n.Uninstall(ctx)
+	return n.Uninstall()
 }
 
 func systemctl(ctx context.Context, args ...string) error {

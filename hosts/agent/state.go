@@ -51,7 +51,9 @@ type work struct {
 	ClaimID  string           `json:"claimID"`
 	Step     hosts.AgentState `json:"step"`
 	Attempts int              `json:"attempts,omitempty"`
-	Traces   node.Traces      `json:"traces,omitzero"`
+	// Began is when the latest attempt did, in seconds since 1970.
+	Began  int64       `json:"began,omitempty"`
+	Traces node.Traces `json:"traces,omitzero"`
 	// Failure and FailureLog are kept for as long as Step is Failed.
 	Failure    string `json:"failure,omitempty"`
 	FailureLog string `json:"failureLog,omitempty"`

@@ -113,6 +113,9 @@ type AgentReport struct {
 	// +kubebuilder:validation:MaxLength=64
 	ClaimID string     `json:"claimID,omitempty"`
 	State   AgentState `json:"state,omitempty"`
+	// Began is when the latest attempt at the bootstrap did, by the management cluster's clock.
+	// +optional
+	Began metav1.Time `json:"began,omitzero"`
 	// Problem is why the last step failed.
 	// +kubebuilder:validation:MaxLength=1024
 	Problem string `json:"problem,omitempty"`

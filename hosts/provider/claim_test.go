@@ -8,6 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -121,4 +124,76 @@ func TestAHostFromClaimToRelease(t *testing.T) {
 		worker.report(hosts.AgentClean)
 		require.Equal(t, hosts.HostAvailable, worker.host().Status.Phase)
 	})
+}
+
+func TestAFailedBootstrapSpendsItsMachine(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	worker := s.enrol("worker", "workers")
+	s.addMachines("m")
+	worker.awaitBootstrapData("m")
+	spare := s.enrol("spare", "workers")
+	worker.report(hosts.AgentFailed)
+	worker.await(hosts.HostSetAside)
+	stacktest.Eventually(t, patience, func(t require.TestingT) {
+		worker.report(hosts.AgentClean)
+		require.Empty(t, s.onlyMachine().Name)
+	})
+	assert.Nil(t, spare.host().Spec.Claim, "its bootstrap data is not used again")
+}
+
+func TestDataFromBeforeTheControlPlaneBeganAgain(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	worker, plane := s.enrol("worker", "workers"), s.enrol("plane", hosts.ControlPlaneRole)
+	s.addMachines("m")
+	worker.awaitBootstrapData("m")
+	require.NoError(t, s.admin.Patch(t.Context(), plane.host(), client.RawPatch(types.MergePatchType,
+		[]byte(`{"spec": {"claim": {"id": "a", "machine": "first", "version": "v1.34.3", "providerID": "a"}}}`))))
+	stacktest.Eventually(t, patience, func(t require.TestingT) {
+		began := fmt.Appendf(nil, `{"status": {"agent": {"began": %q}}}`, time.Now().UTC().Format(time.RFC3339))
+		require.NoError(t, plane.Status().Patch(s.t.Context(), plane.host(), client.RawPatch(types.MergePatchType, began)))
+		require.NotNil(t, s.onlyMachine().DeletionTimestamp)
+	})
+	assert.Nil(t, worker.host().Spec.SetAside)
+}
+
+func TestNoMoreRepairsThanSpares(t *testing.T) {
+	for _, c := range []struct {
+		nodes         string
+		spares, limit int
+		want          string
+	}{
+		{"....", 0, 4, "----"},
+		{".x..", 1, 4, "++--"},
+		{"xxx.", 2, 4, "++--"},
+		{"xd.x", 1, 4, "----"},
+		{"xxx.", 2, 2, "----"},
+	} {
+		var p placement
+		for range c.spares {
+			p.candidates = append(p.candidates, host{heard: time.Now(), SlipwayHost: &hosts.SlipwayHost{
+				Status: hosts.HostStatus{Agent: hosts.AgentReport{Preflight: []hosts.CheckResult{{Outcome: hosts.Pass}}}},
+			}})
+		}
+		// A node is well (.), not Ready (x), or being deleted (d).
+		peers := make([]clusterv1.Machine, len(c.nodes))
+		for i, node := range c.nodes {
+			peers[i].Name, peers[i].Status.NodeRef.Name = fmt.Sprint(i), "node"
+			switch node {
+			case '.':
+				peers[i].Status.Conditions = []metav1.Condition{{Type: clusterv1.MachineNodeReadyCondition, Status: metav1.ConditionTrue}}
+			case 'd':
+				peers[i].DeletionTimestamp = new(metav1.Now())
+			}
+		}
+		var check clusterv1.MachineHealthCheck
+		check.Spec.Remediation.TriggerIf.UnhealthyLessThanOrEqualTo = new(intstr.FromInt(c.limit))
+		var got string
+		for i := range peers {
+			p.machine = &peers[i]
+			got += map[bool]string{false: "-", true: "+"}[p.replaceable(peers, []clusterv1.MachineHealthCheck{check})]
+		}
+		assert.Equal(t, c.want, got, "%+v", c)
+	}
 }

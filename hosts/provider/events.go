@@ -20,6 +20,12 @@ var onlyDeletes = predicate.Funcs{
 	UpdateFunc: func(event.UpdateEvent) bool { return false },
 }
 
+var nodeChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	before, _ := e.ObjectOld.(*clusterv1.Machine)
+	after, _ := e.ObjectNew.(*clusterv1.Machine)
+	return nodeReady(before).Reason != nodeReady(after).Reason
+}}
+
 // enqueueAll answers an event with every object of the list's kind in the cluster that it concerns.
 func enqueueAll(reader client.Reader, empty client.ObjectList, cluster func(client.Object) string) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) []ctrl.Request {

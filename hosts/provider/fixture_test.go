@@ -57,7 +57,7 @@ func newSite(t *testing.T) site {
 	s := site{Ref: capi.Ref{Name: "site", ID: mark.NewID()}, t: t}
 	s.admin, err = capi.Connect(config, "slipway-system")
 	require.NoError(t, err)
-	require.NoError(t, s.admin.EnsureNamespace(t.Context(), s.Ref))
+	require.NoError(t, s.admin.EnsureNamespace(t.Context(), s.Ref, "default"))
 	require.NoError(t, s.admin.Create(t.Context(), &hosts.SlipwayHostPolicy{ObjectMeta: s.meta(s.Name)}))
 	return s
 }

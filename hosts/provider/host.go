@@ -63,7 +63,7 @@ func (r *hostReconciler) Reconcile(ctx context.Context, request ctrl.Request) (c
 	if err != nil || h.silent() {
 		return outcome(err)
 	}
-	return ctrl.Result{RequeueAfter: time.Until(h.heard.Add(enrolment.LeaseDuration)) + time.Second}, nil
+	return ctrl.Result{RequeueAfter: min(time.Until(h.heard), 0) + enrolment.LeaseDuration + time.Second}, nil
 }
 
 func (r *hostReconciler) keep(ctx context.Context, h host) error {
@@ -98,7 +98,7 @@ func (r *hostReconciler) settleClaim(ctx context.Context, h host) error {
 	case claim == nil:
 	case !claim.Released && h.reached(hosts.AgentFailed):
 		h.Spec.SetAside = &hosts.SetAside{Reason: "bootstrap failed: " + h.Status.Agent.Problem + lastError(h.Status.Agent.Log), Log: h.Status.Agent.Log}
-		claim.Released, claim.Machine = true, ""
+		claim.Released = true
 	case claim.Released && h.wiped():
 		machine, err := r.machineOf(ctx, h)
 		if machine != nil || err != nil {

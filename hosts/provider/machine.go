@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -22,11 +23,12 @@ import (
 	hosts "github.com/slipway/slipway/hosts/api"
 )
 
-// noSpare is the value of a skip-remediation annotation that the provider set, and may remove.
-const noSpare = "no spare host"
-
 // machineReconciler finds each machine a host, and releases it when the machine goes.
-type machineReconciler struct{ provider }
+type machineReconciler struct {
+	provider
+	// doubts has, by machine, since when a spare has been there to take over from its host.
+	doubts *sync.Map
+}
 
 // A placement is a machine and the hosts that it may have.
 type placement struct {
@@ -34,6 +36,8 @@ type placement struct {
 	machine    *clusterv1.Machine
 	role       string
 	candidates []host
+	// planes are the hosts that work for the control plane.
+	planes []host
 	// pinned is set where only the endpoint's host will do.
 	pinned bool
 }
@@ -52,6 +56,7 @@ func (r machineReconciler) register(manager ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(manager).
 		For(&hosts.SlipwayMachine{}).
 		Watches(&clusterv1.Machine{}, infrastructure, changed).
+		Watches(&clusterv1.Machine{}, ofCluster(clusterLabel), builder.WithPredicates(nodeChanged)).
 		Watches(&clusterv1.Cluster{}, ofCluster(client.Object.GetName), changed).
 		Watches(&hosts.SlipwayHost{}, ofCluster(clusterLabel)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 8}).
@@ -64,6 +69,7 @@ func (r machineReconciler) Reconcile(ctx context.Context, request ctrl.Request) 
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	if !object.DeletionTimestamp.IsZero() {
+		r.doubts.Delete(object.UID)
 		return outcome(r.release(ctx, &object))
 	}
 	var machine clusterv1.Machine
@@ -74,25 +80,40 @@ func (r machineReconciler) Reconcile(ctx context.Context, request ctrl.Request) 
 		return outcome(err)
 	}
 	p, err := r.survey(ctx, r, &object, &machine)
-	if err == nil && p.needsHost() {
+	if _, spent := p.spent(); err == nil && (spent || p.needsHost()) {
 		// The cache may not show a claim that this machine has just made.
-		if p, err = r.survey(ctx, r.live, &object, &machine); err == nil && p.needsHost() {
-			err = r.claim(ctx, p)
+		p, err = r.survey(ctx, r.live, &object, &machine)
+	}
+	if err != nil {
+		return outcome(err)
+	}
+	if h, spent := p.spent(); spent {
+		return outcome(r.startOver(ctx, p, h))
+	}
+	if err := r.place(ctx, p); err != nil {
+		return outcome(err)
+	}
+	return r.watchOver(ctx, p)
+}
+
+// place takes a spare if the machine needs one. Each write names the version that was read, so of
+// two machines that want one host, the second fails and looks again.
+func (r machineReconciler) place(ctx context.Context, p placement) error {
+	if h, _ := p.spare(); p.needsHost() {
+		id := strings.ToLower(rand.Text()[:12])
+		h.Spec.Claim = &hosts.Claim{ID: id, Machine: p.machine.Name, Version: p.machine.Spec.Version, ProviderID: fmt.Sprintf("slipway://%s/%s", h.Name, id)}
+		ctrl.LoggerFrom(ctx).Info("claiming", "host", h.Name)
+		if err := r.Update(ctx, h.SlipwayHost); err != nil {
+			return err
 		}
 	}
-	if err == nil {
-		err = r.guardRemediation(ctx, p)
-	}
-	if err == nil {
-		err = r.follow(ctx, p)
-	}
-	return outcome(err)
+	return r.follow(ctx, p)
 }
 
 func (r machineReconciler) survey(ctx context.Context, reader client.Reader, object *hosts.SlipwayMachine, machine *clusterv1.Machine) (placement, error) {
-	p := placement{object: object, machine: machine, role: cmp.Or(machine.Labels[hosts.RoleLabel], hosts.DefaultRole)}
+	p := placement{object: object, machine: machine, role: roleOf(machine)}
 	var endpointHost string
-	if _, controlPlane := machine.Labels[clusterv1.MachineControlPlaneLabel]; controlPlane {
+	if p.role == hosts.ControlPlaneRole {
 		var clusters hosts.SlipwayClusterList
 		if err := reader.List(ctx, &clusters, client.InNamespace(machine.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: machine.Spec.ClusterName}); err != nil {
 			return p, err
@@ -100,11 +121,21 @@ func (r machineReconciler) survey(ctx context.Context, reader client.Reader, obj
 		for _, cluster := range clusters.Items {
 			endpointHost = cluster.Spec.EndpointHost
 		}
-		p.role, p.pinned = hosts.ControlPlaneRole, endpointHost != ""
+		p.pinned = endpointHost != ""
 	}
 	all, err := r.hostsOf(ctx, reader, machine.Namespace, machine.Spec.ClusterName)
+	p.planes = slices.DeleteFunc(slices.Clone(all), func(h host) bool {
+		return h.Spec.Role != hosts.ControlPlaneRole || h.Spec.Claim == nil || h.Spec.Claim.Released
+	})
 	p.candidates = slices.DeleteFunc(all, func(h host) bool { return h.Spec.Role != p.role || p.pinned && h.Name != endpointHost })
 	return p, err
+}
+
+func roleOf(machine *clusterv1.Machine) string {
+	if _, controlPlane := machine.Labels[clusterv1.MachineControlPlaneLabel]; controlPlane {
+		return hosts.ControlPlaneRole
+	}
+	return cmp.Or(machine.Labels[hosts.RoleLabel], hosts.DefaultRole)
 }
 
 func (p placement) current() (host, bool) {
@@ -115,50 +146,18 @@ func (p placement) current() (host, bool) {
 
 func (p placement) spare() (host, bool) { return find(p.candidates, host.available) }
 
-// needsHost reports whether there is a spare, and the machine has no host or one that fell silent
-// or unfit before it joined.
+// spent returns the host that was released before it had joined.
+func (p placement) spent() (host, bool) {
+	return find(p.candidates, func(h host) bool {
+		return h.Spec.Claim != nil && h.Spec.Claim.Machine == p.machine.Name && h.Spec.Claim.Released
+	})
+}
+
+// needsHost reports whether the machine has never had a host, and there is one for it.
 func (p placement) needsHost() bool {
-	if _, found := p.spare(); !found || p.object.Spec.ProviderID != "" || !p.machine.DeletionTimestamp.IsZero() {
-		return false
-	}
-	h, claimed := p.current()
-	if !claimed {
-		return true
-	}
-	// An agent that has seen the claim and not begun on it has failed preflight since.
-	unfit := h.wiped()
-	return !h.reached(hosts.AgentJoined) && (h.silent() || unfit)
-}
-
-// claim takes a spare. Each write names the version that was read, so of two machines that want one
-// host, the second fails and looks again.
-func (r machineReconciler) claim(ctx context.Context, p placement) error {
-	if old, claimed := p.current(); claimed {
-		old.Spec.Claim.Released, old.Spec.Claim.Machine = true, ""
-		if err := r.Update(ctx, old.SlipwayHost); err != nil {
-			return err
-		}
-	}
-	h, _ := p.spare()
-	id := strings.ToLower(rand.Text()[:12])
-	h.Spec.Claim = &hosts.Claim{ID: id, Machine: p.machine.Name, Version: p.machine.Spec.Version, ProviderID: fmt.Sprintf("slipway://%s/%s", h.Name, id)}
-	ctrl.LoggerFrom(ctx).Info("claiming", "host", h.Name)
-	return r.Update(ctx, h.SlipwayHost)
-}
-
-// guardRemediation keeps health checks from removing a machine that could not be replaced.
-func (r machineReconciler) guardRemediation(ctx context.Context, p placement) error {
-	before := p.machine.DeepCopy()
-	value, annotated := p.machine.Annotations[clusterv1.MachineSkipRemediationAnnotation]
-	switch _, found := p.spare(); {
-	case found && value == noSpare:
-		delete(p.machine.Annotations, clusterv1.MachineSkipRemediationAnnotation)
-	case !found && !annotated:
-		metav1.SetMetaDataAnnotation(&p.machine.ObjectMeta, clusterv1.MachineSkipRemediationAnnotation, noSpare)
-	default:
-		return nil
-	}
-	return client.IgnoreNotFound(r.Patch(ctx, p.machine, client.MergeFrom(before)))
+	_, claimed := p.current()
+	_, found := p.spare()
+	return found && !claimed && p.object.Spec.ProviderID == "" && p.machine.DeletionTimestamp.IsZero()
 }
 
 // follow hands the host its bootstrap data, takes it back once it is used, and reports on it.

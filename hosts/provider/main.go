@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"sync"
 
 	"github.com/go-logr/logr"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -91,7 +92,7 @@ func run(o options) error {
 	err = errors.Join(
 		approver{p}.register(manager),
 		(&hostReconciler{provider: p}).register(manager),
-		machineReconciler{p}.register(manager),
+		machineReconciler{p, &sync.Map{}}.register(manager),
 		clusterReconciler{p}.register(manager),
 		manager.AddHealthzCheck("ping", healthz.Ping),
 		manager.AddReadyzCheck("ping", healthz.Ping),

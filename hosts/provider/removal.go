@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -11,6 +12,9 @@ import (
 	hosts "github.com/slipway/slipway/hosts/api"
 )
 
+// forcePatience is how long a forced removal waits for a host that is alive, and may be hung or stolen.
+const forcePatience = 2 * time.Minute
+
 // remove drains the host by deleting its Machine, has the agent wipe it, and then ends its access.
 // Force skips the drain, and gives up on an agent that is silent or cannot finish its wipe.
 func (r *hostReconciler) remove(ctx context.Context, h host) error {
@@ -18,7 +22,7 @@ func (r *hostReconciler) remove(ctx context.Context, h host) error {
 		return nil
 	}
 	_, forced := h.Annotations[hosts.ForceAnnotation]
-	abandoned := forced && (h.silent() || h.Spec.Released && h.Status.Agent.Problem != "")
+	abandoned := forced && (h.silent() || h.Spec.Released && h.Status.Agent.Problem != "" || time.Since(h.DeletionTimestamp.Time) > forcePatience)
 	machine, err := r.machineOf(ctx, h)
 	if err != nil {
 		return err
@@ -50,10 +54,7 @@ func (r *hostReconciler) remove(ctx context.Context, h host) error {
 
 func (r *hostReconciler) deleteMachine(ctx context.Context, machine *clusterv1.Machine, skipDrain bool) error {
 	if skipDrain {
-		before := machine.DeepCopy()
-		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, clusterv1.ExcludeNodeDrainingAnnotation, "")
-		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation, "")
-		if err := r.Patch(ctx, machine, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
+		if err := r.skipDrain(ctx, machine); err != nil {
 			return err
 		}
 	}
@@ -61,4 +62,11 @@ func (r *hostReconciler) deleteMachine(ctx context.Context, machine *clusterv1.M
 		return nil
 	}
 	return client.IgnoreNotFound(r.Delete(ctx, machine))
+}
+
+func (p provider) skipDrain(ctx context.Context, machine *clusterv1.Machine) error {
+	before := machine.DeepCopy()
+	metav1.SetMetaDataAnnotation(&machine.ObjectMeta, clusterv1.ExcludeNodeDrainingAnnotation, "")
+	metav1.SetMetaDataAnnotation(&machine.ObjectMeta, clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation, "")
+	return client.IgnoreNotFound(p.Patch(ctx, machine, client.MergeFrom(before)))
 }

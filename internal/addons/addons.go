@@ -25,10 +25,12 @@ import (
 )
 
 // receiptLabel marks the ConfigMaps, in kube-system, that say what each add-on has put into the cluster.
+// Its value is the cluster's ID, so that what an earlier import installed is never pruned.
 const receiptLabel = "slipway.dev/addon-receipt"
 
 // An Installer installs one revision's add-ons.
 type Installer struct {
+	id       string
 	cluster  *workload.Cluster
 	client   client.Client
 	guard    dialguard.Guard
@@ -44,9 +46,9 @@ type receipt struct {
 }
 
 // New returns an installer. guard limits where charts are fetched from.
-func New(c *workload.Cluster, guard dialguard.Guard, revision mark.Revision, secrets applier.Secrets) (*Installer, error) {
+func New(clusterID string, c *workload.Cluster, guard dialguard.Guard, revision mark.Revision, secrets applier.Secrets) (*Installer, error) {
 	generic, err := client.New(c.REST, client.Options{HTTPClient: c.HTTP})
-	return &Installer{cluster: c, client: generic, guard: guard, revision: revision, secrets: secrets}, err
+	return &Installer{id: clusterID, cluster: c, client: generic, guard: guard, revision: revision, secrets: secrets}, err
 }
 
 func (i *Installer) applier(name string) applier.Applier {
@@ -159,7 +161,7 @@ func (i *Installer) stuckPod(ctx context.Context, live *manifest.Object) string 
 // Prune uninstalls every add-on but those to keep.
 func (i *Installer) Prune(ctx context.Context, keep []cluster.Addon) error {
 	var receipts corev1.ConfigMapList
-	if err := i.client.List(ctx, &receipts, client.InNamespace(metav1.NamespaceSystem), client.HasLabels{receiptLabel}); err != nil {
+	if err := i.client.List(ctx, &receipts, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{receiptLabel: i.id}); err != nil {
 		return err
 	}
 	for _, item := range receipts.Items {
@@ -233,7 +235,7 @@ func (i *Installer) writeReceipt(ctx context.Context, name string, r receipt) er
 	item.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("ConfigMap"))
 	item.SetNamespace(receiptKey(name).Namespace)
 	item.SetName(receiptKey(name).Name)
-	item.SetLabels(map[string]string{receiptLabel: "true"})
+	item.SetLabels(map[string]string{receiptLabel: i.id})
 	if err := unstructured.SetNestedField(item.Object, string(data), "data", "receipt"); err != nil {
 		return err
 	}

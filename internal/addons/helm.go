@@ -101,6 +101,7 @@ func deployed(release *releasev1.Release, chart cluster.Chart, values map[string
 		(len(values)+len(release.Config) == 0 || cluster.Same(values, release.Config))
 }
 
+// deploy leaves out the chart's schema, whose references Helm would follow to any address or file.
 func (i *Installer) deploy(ctx context.Context, config *action.Configuration, last *releasev1.Release, addon cluster.Addon, values map[string]any) (*releasev1.Release, error) {
 	chart, err := i.fetchChart(ctx, *addon.Helm)
 	if err != nil {
@@ -120,6 +121,7 @@ func (i *Installer) deploy(ctx context.Context, config *action.Configuration, la
 		install := action.NewInstall(config)
 		install.ReleaseName, install.Namespace, install.CreateNamespace, install.Labels = addon.Name, addon.Namespace, true, labels
 		install.Replace, install.ForceConflicts, install.WaitStrategy, install.Timeout = last != nil, true, kube.HookOnlyStrategy, hookTimeout
+		install.SkipSchemaValidation = true
 		result, err := install.RunWithContext(ctx, chart, values)
 		release, _ := result.(*releasev1.Release)
 		return release, err
@@ -127,6 +129,7 @@ func (i *Installer) deploy(ctx context.Context, config *action.Configuration, la
 	upgrade := action.NewUpgrade(config)
 	upgrade.Namespace, upgrade.Labels, upgrade.ResetValues, upgrade.MaxHistory = addon.Namespace, labels, true, maxHistory
 	upgrade.ForceConflicts, upgrade.WaitStrategy, upgrade.Timeout = true, kube.HookOnlyStrategy, hookTimeout
+	upgrade.SkipSchemaValidation = true
 	result, err := upgrade.RunWithContext(ctx, addon.Name, chart, values)
 	release, _ := result.(*releasev1.Release)
 	return release, err
@@ -134,7 +137,7 @@ func (i *Installer) deploy(ctx context.Context, config *action.Configuration, la
 
 // faultsOfTheChart are words of Helm's errors that no retry will cure. Helm has no types for them.
 var faultsOfTheChart = []string{
-	"execution error at", "parse error", "template: ", "error calling", "values don't meet", "requires kubeVersion",
+	"execution error at", "parse error", "template: ", "error calling", "requires kubeVersion",
 	"invalid ownership metadata", "error validating data", "is invalid:", "failed to create typed patch object", "nil pointer evaluating",
 }
 

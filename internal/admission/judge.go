@@ -124,7 +124,7 @@ func warnings(v Verdict, f Facts) []string {
 		warnings = append(warnings, "With no pools, and no controlPlane.schedulable, ordinary pods have nowhere to run.")
 	}
 	if slices.ContainsFunc(v.Steps, func(s Step) bool {
-		return s.Replaces && s.Roles[0] == cluster.ControlPlaneRole && s.Hosts[cluster.ControlPlaneRole] > s.Machines
+		return s.Replaces && s.Hosts[cluster.ControlPlaneRole] > s.Machines
 	}) {
 		warnings = append(warnings, "A single control plane can only be replaced onto a spare control-plane host.")
 	}

@@ -76,12 +76,12 @@ func (r Reviewer) Verify(ctx context.Context, v Verdict) error {
 			return err
 		}
 	}
-	if len(problems) > 0 {
+	if problems.Merge(r.checkMirror(ctx, v)); len(problems) > 0 {
 		return contract.Refuse(problems)
 	}
 	// What comes from the template alone is its author's to have tried. Users' values are tried here.
 	try := len(v.Resolved.Variables) > 0 || slices.ContainsFunc(v.Resolved.Pools, func(p cluster.ResolvedPool) bool { return len(p.Variables) > 0 })
-	rejections, err := r.Management.DryRun(ctx, v.Final.Objects, secrets, try)
+	rejections, err := r.Management.DryRun(ctx, capi.Manifests{Ref: capi.Ref{ID: v.Final.Values.ID}, Objects: v.Final.Objects, Secrets: secrets}, try, !v.Building)
 	for _, rejection := range rejections {
 		problems.Add("template", "%s", rejection)
 	}

@@ -117,7 +117,7 @@ func addonsLast(steps []Step) []Step {
 // mended or reverted. The last step sees to every add-on, since any may have been missed.
 func resume(at cluster.Resolved, current render.Output, later []Step) []Step {
 	first := Step{Change: Whole("Finish the last change", at, current), State: at, Before: current, After: current, Resumes: true}
-	first.Addons, first.Replaces = nil, true
+	first.Addons, first.Replaces, first.Provisional = nil, true, len(later) > 0
 	first.Roles = slices.DeleteFunc(first.Roles, func(role string) bool {
 		i := slices.IndexFunc(later, func(s Step) bool { return slices.Contains(s.Roles, role) })
 		return i >= 0 && (role != cluster.ControlPlaneRole || later[i].State.Version == at.Version)

@@ -12,12 +12,11 @@ import (
 	"strings"
 	"time"
 
-	enumspb "go.temporal.io/api/enums/v1"
-	historypb "go.temporal.io/api/history/v1"
 	"go.temporal.io/api/temporalproto"
 
 	commonpb "go.temporal.io/api/common/v1"
 
+	"github.com/slipway/slipway/internal/backend"
 	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/redact"
 	"github.com/slipway/slipway/internal/store"
@@ -88,15 +87,11 @@ func (s *Server) supportBundle(ctx context.Context, in *Named) (*file, error) {
 
 // history returns a workflow's history with its payloads as plain JSON, where they can be read and redacted.
 func (s *Server) history(ctx context.Context, op store.Operation) (string, error) {
-	var history historypb.History
-	for events := s.Temporal.GetWorkflowHistory(ctx, op.WorkflowID, op.RunID, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
-		event, err := events.Next()
-		if err != nil {
-			return "", err
-		}
-		history.Events = append(history.Events, event)
+	history, err := backend.History(ctx, s.Temporal, op.WorkflowID, op.RunID)
+	if err != nil {
+		return "", err
 	}
-	data, err := temporalproto.CustomJSONMarshalOptions{Indent: " ", Metadata: map[string]any{commonpb.EnablePayloadShorthandMetadataKey: true}}.Marshal(&history)
+	data, err := temporalproto.CustomJSONMarshalOptions{Indent: " ", Metadata: map[string]any{commonpb.EnablePayloadShorthandMetadataKey: true}}.Marshal(history)
 	return string(data), err
 }
 

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -124,14 +123,7 @@ func (s *Server) invitation(ctx context.Context, in *roleRequest) (enrolment.Inv
 	if err != nil || !live {
 		return none, time.Time{}, cmp.Or(err, contract.Fail(contract.NotFound, "the role %s has no live token; issue one with: slipway join-command %s --role %[1]s", in.Role, c.Name))
 	}
-	management := s.Management.Config
-	invitation := enrolment.Invitation{Scope: c.Ref().Scope(in.Role), Server: s.Config.API.ManagementURL, CA: management.CAData, Token: token.Value}
-	if invitation.Server == "" {
-		invitation.Server, invitation.ServerName = management.Host, management.ServerName
-	}
-	if len(invitation.CA) == 0 && management.CAFile != "" {
-		invitation.CA, err = os.ReadFile(management.CAFile)
-	}
+	invitation, err := s.Management.Invitation(c.Ref().Scope(in.Role), token, s.Config.API.ManagementURL)
 	return invitation, token.Expires, err
 }
 

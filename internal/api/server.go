@@ -56,7 +56,7 @@ func New(b *backend.Backend) (*Server, error) {
 	}
 	settings := huma.DefaultConfig("Slipway", version.Version)
 	settings.CreateHooks, settings.DocsPath, settings.SchemasPath = nil, "", ""
-	settings.Components.Schemas = NewRegistry("#/components/schemas/")
+	settings.Components.Schemas = newRegistry()
 	settings.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"bearer": {Type: "http", Scheme: "bearer"}}
 	s.api = humago.New(s.mux, settings)
 	s.api.UseMiddleware(s.observe, s.guard)
@@ -81,9 +81,9 @@ func New(b *backend.Backend) (*Server, error) {
 	return s, nil
 }
 
-// NewRegistry returns a registry of the schemas of the API's types.
-func NewRegistry(prefix string) huma.Registry {
-	registry := huma.NewMapRegistry(prefix, func(t reflect.Type, hint string) string {
+// newRegistry returns a registry of the schemas of the API's types.
+func newRegistry() huma.Registry {
+	registry := huma.NewMapRegistry("#/components/schemas/", func(t reflect.Type, hint string) string {
 		name := huma.DefaultSchemaNamer(t, hint)
 		switch {
 		case name == "Problem" && strings.HasSuffix(t.PkgPath(), "/document"):

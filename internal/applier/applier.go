@@ -5,6 +5,7 @@ package applier
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -122,12 +123,25 @@ func (a Applier) Explain(object *manifest.Object, err error) error {
 	// The server answers a field that its schema lacks with a 500.
 	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || strings.Contains(message, "failed to create typed patch object") ||
 		apierrors.IsForbidden(err) && strings.Contains(message, "denied the request") {
+		// The server quotes values in more ways than can be masked.
+		if text, _ := object.MarshalJSON(); cluster.PlaceholderPattern.Match(text) {
+			message = "it holds a secret, so the reason is left out" + a.Secrets.Redact(fieldsAtFault(err))
+		}
 		return contract.Fail(contract.Rejected, "%s was rejected: %s", manifest.Name(object), message)
 	}
 	if meta.IsNoMatchError(err) {
 		return fmt.Errorf("the cluster does not serve %s of %s: %w", object.GetKind(), object.GetAPIVersion(), err)
 	}
 	return fmt.Errorf("%s: %s", manifest.Name(object), message)
+}
+
+func fieldsAtFault(err error) (fields string) {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil {
+		for _, cause := range status.ErrStatus.Details.Causes {
+			fields += fmt.Sprintf("; %s: %s", cause.Field, cause.Type)
+		}
+	}
+	return fields
 }
 
 // Drift says how the live object differs from the one given, or nothing if applying would not

@@ -99,3 +99,12 @@ func (i *issuer) authenticate(ctx context.Context, raw string) (resource.Caller,
 	}
 	return caller, nil
 }
+
+// CheckIssuer checks the settings, and that the issuer answers.
+func CheckIssuer(ctx context.Context, c config.OIDC) error {
+	i, err := newIssuer(c)
+	if err == nil {
+		_, err = oidc.NewProvider(oidc.ClientContext(ctx, i.client), c.Issuer)
+	}
+	return err
+}

@@ -120,7 +120,7 @@ type Check struct {
 func (b *Backend) Checks() []Check {
 	return []Check{
 		{"PostgreSQL", b.Store.Ping},
-		{"Temporal", b.pingTemporal},
+		{"Temporal", b.PingTemporal},
 		{"management cluster", b.Management.Ping},
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
+	historypb "go.temporal.io/api/history/v1"
 	"go.temporal.io/api/operatorservice/v1"
 	"go.temporal.io/api/serviceerror"
 	workflowpb "go.temporal.io/api/workflow/v1"
@@ -65,7 +66,8 @@ func temporalTLS(c config.Temporal) (*tls.Config, error) {
 	return secure, err
 }
 
-func (b *Backend) pingTemporal(ctx context.Context) error {
+// PingTemporal checks that Temporal answers, and has the namespace.
+func (b *Backend) PingTemporal(ctx context.Context) error {
 	_, err := b.Temporal.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: b.Config.Temporal.Namespace})
 	return err
 }
@@ -148,4 +150,29 @@ func (b *Backend) Cancel(ctx context.Context, workflowID, firstRunID, reason str
 // ScheduleID returns the ID of the Schedule that starts a workflow for this installation.
 func (b *Backend) ScheduleID(workflow string) string {
 	return b.Config.Temporal.TaskQueue + "-" + map[string]string{contract.Sweep: "sweep", contract.CheckHealth: "health"}[workflow]
+}
+
+// ListRuns returns every run that a visibility query finds.
+func ListRuns(ctx context.Context, c client.Client, query string) ([]*workflowpb.WorkflowExecutionInfo, error) {
+	var runs []*workflowpb.WorkflowExecutionInfo
+	for request := (&workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: 1000}); ; {
+		page, err := c.ListWorkflow(ctx, request)
+		runs = append(runs, page.GetExecutions()...)
+		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
+			return runs, err
+		}
+	}
+}
+
+// History returns all of a run's events so far.
+func History(ctx context.Context, c client.Client, workflowID, runID string) (*historypb.History, error) {
+	var history historypb.History
+	for events := c.GetWorkflowHistory(ctx, workflowID, runID, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
+		event, err := events.Next()
+		if err != nil {
+			return nil, err
+		}
+		history.Events = append(history.Events, event)
+	}
+	return &history, nil
 }

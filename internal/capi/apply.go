@@ -2,7 +2,6 @@ package capi
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -81,16 +80,19 @@ func (m *Management) Apply(ctx context.Context, set Manifests) error {
 
 // DryRun returns why the management cluster would reject objects. With try, it sends the providers'
 // objects through their schemas and webhooks, in Slipway's own namespace, since the cluster's may
-// not exist yet.
-func (m *Management) DryRun(ctx context.Context, objects []*manifest.Object, secrets applier.Secrets, try bool) ([]string, error) {
+// not exist yet. Where it is live, the infrastructure is tried there, against what cannot change.
+func (m *Management) DryRun(ctx context.Context, set Manifests, try, live bool) ([]string, error) {
 	var rejections []string
-	a := m.applier(Manifests{Ref: Ref{ID: "trial"}, Secrets: secrets})
-	for _, o := range objects {
+	a := m.applier(set)
+	for _, o := range set.Objects {
 		err := m.placement(o)
 		if group := o.GroupVersionKind().Group; err == nil && try && strings.HasSuffix(group, "."+clusterv1.GroupVersion.Group) {
 			trial := a.Prepare(o)
-			trial.SetNamespace(m.Namespace)
-			err = a.Explain(o, a.Send(ctx, trial, client.DryRunAll))
+			if !live || group != hosts.GroupVersion.Group {
+				trial.SetNamespace(m.Namespace)
+			}
+			// The namespace is missing after a restore from an older backup.
+			err = a.Explain(o, client.IgnoreNotFound(a.Send(ctx, trial, client.DryRunAll)))
 		}
 		if contract.ReasonOf(err) != "" {
 			rejections = append(rejections, err.Error())
@@ -174,34 +176,6 @@ func (m *Management) mergePatch(ctx context.Context, object client.Object, forma
 func (m *Management) SetPaused(ctx context.Context, ref Ref, paused bool) error {
 	c := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace(), Name: ref.Name}}
 	return m.mergePatch(ctx, c, `{"spec": {"paused": %t}}`, paused)
-}
-
-// halted is the value of a paused annotation that Halt set.
-const halted = "halted by slipway cancel"
-
-// Halt stops the rollouts of some roles where they are. A machine that is on its way finishes.
-func (m *Management) Halt(ctx context.Context, view View, roles []string) error {
-	var errs []error
-	for _, g := range view.groups() {
-		if _, paused := g.object.GetAnnotations()[clusterv1.PausedAnnotation]; !paused && slices.Contains(roles, g.role) && !view.lookAt(g).Done {
-			errs = append(errs, m.mergePatch(ctx, g.handle(), `{"metadata": {"annotations": {%q: %q}}}`, clusterv1.PausedAnnotation, halted))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// Unhalt undoes Halt. With all, it also lifts every pause that someone else has set, as a delete must.
-func (m *Management) Unhalt(ctx context.Context, view View, all bool) error {
-	var errs []error
-	for _, o := range view.everything() {
-		if value, paused := o.GetAnnotations()[clusterv1.PausedAnnotation]; value == halted || paused && all {
-			errs = append(errs, m.mergePatch(ctx, o, `{"metadata": {"annotations": {%q: null}}}`, clusterv1.PausedAnnotation))
-		}
-	}
-	if all && view.paused() {
-		errs = append(errs, m.SetPaused(ctx, view.Ref, false))
-	}
-	return errors.Join(errs...)
 }
 
 // HasPolicy reports whether hosts can enrol for the cluster.

@@ -78,8 +78,9 @@ func ignoreAbsent(err error) error {
 
 // EnsureNamespace makes the cluster's namespace. Only one step of an operation calls it, so that a
 // late attempt of any other cannot bring a deleted cluster's namespace back.
-func (m *Management) EnsureNamespace(ctx context.Context, ref Ref) error {
+func (m *Management) EnsureNamespace(ctx context.Context, ref Ref, organization string) error {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ref.Namespace(), Labels: ref.marked()}}
+	namespace.Labels[mark.Organization] = organization
 	err := m.Create(ctx, namespace)
 	if !apierrors.IsAlreadyExists(err) {
 		return err

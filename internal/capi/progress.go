@@ -73,8 +73,9 @@ func (v View) ControlPlaneAnswers(revision mark.Revision) contract.Look {
 		return waiting("%s", why)
 	}
 	machines := v.MachinesOf(hosts.ControlPlaneRole)
-	// A first machine that is not yet a node may still be wiped and begun again.
-	if v.Initialized() && (len(machines) == 0 || slices.ContainsFunc(machines, func(m clusterv1.Machine) bool { return m.Status.NodeRef.IsDefined() })) {
+	// A first host that is not yet a node may still be wiped and begun again. In a cloud, a machine has
+	// no node until the cloud's controller has been installed.
+	if v.Initialized() && (len(v.Hosts) == 0 || slices.ContainsFunc(machines, func(m clusterv1.Machine) bool { return m.Status.NodeRef.IsDefined() })) {
 		return done
 	}
 	if len(machines) > 0 {
@@ -156,20 +157,18 @@ func (v View) lookAt(g group) contract.Look {
 	stale := count(g.machines, func(m clusterv1.Machine) bool { return m.Spec.Version != "" && m.Spec.Version != g.version })
 	current := min(g.current, total-stale)
 	switch {
+	case g.behind != "":
+		return waiting("%s: nodes are still at %s", g.role, g.behind)
 	case total == wanted && ready == wanted && current == wanted:
 		return done
 	case current < total:
-		return waiting("%s: %d of %d machines replaced; %s", g.role, min(current, ready), wanted, blockers(g.machines, strict))
+		return waiting("%s: %d of %d machines replaced; %s", g.role, max(0, current-(total-ready)), wanted, blockers(g.machines, strict))
 	}
 	return waiting("%s: %d of %d nodes Ready; %s", g.role, ready, wanted, cmp.Or(blockers(g.machines, strict), v.scaling(g)))
 }
 
 // lookAtManaged looks at a control plane that has no machines, such as EKS.
 func (v View) lookAtManaged() contract.Look {
-	minor := func(version string) string {
-		parts := strings.SplitN(strings.TrimPrefix(version, "v")+"..", ".", 3)
-		return parts[0] + "." + parts[1]
-	}
 	if cp := v.ControlPlane; cp.Status.Version != "" && minor(cp.Status.Version) != minor(cp.Spec.Version) {
 		return waiting("control-plane: still at %s", cp.Status.Version)
 	}
@@ -177,6 +176,12 @@ func (v View) lookAtManaged() contract.Look {
 		return waiting("control-plane: %s", unmet(v.Cluster.Status.Conditions, clusterv1.ClusterControlPlaneAvailableCondition))
 	}
 	return done
+}
+
+// minor returns all of a version that a managed service lets one choose.
+func minor(version string) string {
+	parts := strings.SplitN(strings.TrimPrefix(version, "v")+"..", ".", 3)
+	return parts[0] + "." + parts[1]
 }
 
 // scaling returns what Cluster API says of a group that has too few machines.

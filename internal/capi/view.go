@@ -103,6 +103,8 @@ type group struct {
 	// current counts the machines that are as the group now wants them, and ready those that are
 	// Ready where the group has no Machines to look at.
 	current, ready int
+	// behind is an earlier version that some nodes have, where the group's own counts do not tell.
+	behind string
 }
 
 // handle returns an object that a patch can overwrite.
@@ -140,11 +142,17 @@ func (v View) groups() []group {
 	for i := range v.Pools {
 		p := &v.Pools[i]
 		ready := cmp.Or(p.Status.ReadyReplicas, new(int32(0)))
-		groups = append(groups, group{
+		g := group{
 			role: p.Spec.Template.Labels[hosts.RoleLabel], kind: "MachinePool", object: p, observed: p.Status.ObservedGeneration,
 			replicas: p.Spec.Replicas, version: p.Spec.Template.Spec.Version, machines: v.machinesWith(clusterv1.MachinePoolNameLabel, p.Name),
 			current: int(*cmp.Or(p.Status.UpToDateReplicas, ready)), ready: int(*ready),
-		})
+		}
+		for _, running := range p.Status.Versions {
+			if g.version != "" && minor(running.Version) != minor(g.version) {
+				g.behind = running.Version
+			}
+		}
+		groups = append(groups, g)
 	}
 	return groups
 }

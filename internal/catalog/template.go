@@ -73,7 +73,7 @@ func (t Template) Validate() document.Problems {
 	if _, err := t.Variables(); err != nil {
 		problems.Add("manifest", "a ${VARIABLE} is malformed: %v", err)
 	}
-	if !clusterKind.MatchString(t.Manifest) {
+	if !HasCluster(t.Manifest) {
 		problems.Add("manifest", "has no object of the kind Cluster")
 	}
 	return problems
@@ -83,6 +83,9 @@ var (
 	clusterKind        = regexp.MustCompile(`(?m)^kind: *["']?Cluster["']?\s*(#.*)?$`)
 	infrastructureKind = regexp.MustCompile(`(?m)^kind: *["']?(\w+?)(?:Managed)?Cluster(?:Template)?["']?\s*(#.*)?$`)
 )
+
+// HasCluster reports whether text in clusterctl's format has a Cluster.
+func HasCluster(text string) bool { return clusterKind.MatchString(text) }
 
 // providerOf tells a stock template's provider by its infrastructure's kind: AWSCluster is aws.
 func providerOf(manifest string) string {

@@ -94,7 +94,7 @@ func (p *planner) changeControlPlane(version string) {
 		count, bindings := r.ControlPlane.Count, r.OIDC.Bindings
 		r.Version, r.TemplateRevision, r.Provider = version, p.to.TemplateRevision, p.to.Provider
 		r.ControlPlane, r.KubeletArgs, r.Variables, r.OIDC = p.to.ControlPlane, p.to.KubeletArgs, p.to.Variables, p.to.OIDC
-		r.ControlPlane.Count, r.OIDC.Bindings = count, bindings
+		r.ControlPlane.Count, r.OIDC.Bindings, r.AccountVariables = count, bindings, p.to.AccountVariables
 	})
 }
 

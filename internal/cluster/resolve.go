@@ -18,6 +18,8 @@ type Resolved struct {
 	Pools    []ResolvedPool `json:"pools,omitempty"`
 	Provider string         `json:"provider,omitempty"`
 	Identity Identity       `json:"identity,omitzero"`
+	// AccountVariables are the cloud account's, as they were at the create or the last upgrade.
+	AccountVariables map[string]Value `json:"accountVariables,omitempty"`
 	// TemplateAddons names the add-ons that came with the template, and so take its variables.
 	TemplateAddons []string `json:"templateAddons,omitempty"`
 	// Via lists the versions that an upgrade passes through on its way to Version.
@@ -158,9 +160,15 @@ func (v *validator) useAccount(r *Resolved, s Spec, o Offer) {
 	case o.Account.Provider != r.Provider:
 		v.Add("cloudAccount", "%s is for the provider %s, but the template %s is for %s", s.CloudAccount, o.Account.Provider, r.Template, r.Provider)
 	default:
-		r.Identity, r.Variables = o.Account.Identity, mergeMaps(r.Variables, o.Account.Variables)
+		r.AccountVariables = o.Account.Variables
+		if h := o.Before; h != nil && h.Current != nil && r.Version == h.Wanted.Version {
+			r.AccountVariables = h.Wanted.AccountVariables
+		} else if h != nil && h.Current != nil && r.Version == h.Current.Version {
+			r.AccountVariables = h.Current.AccountVariables
+		}
+		r.Identity, r.Variables = o.Account.Identity, mergeMaps(r.Variables, r.AccountVariables)
 		for field, name := range VariableFields(s) {
-			if _, set := o.Account.Variables[name]; set {
+			if _, set := r.AccountVariables[name]; set {
 				v.Add(field, "is set by the cloud account %s", s.CloudAccount)
 			}
 		}

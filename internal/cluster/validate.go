@@ -41,7 +41,7 @@ func Validate(s Spec) document.Problems {
 		}
 	}
 	if utf8.RuneCountInString(s.Description) > maxDescription || strings.ContainsRune(s.Description, 0) {
-		v.Add("description", "must be text of at most %d characters", maxDescription)
+		v.Add("description", "must be text of at most %d characters, with no NUL", maxDescription)
 	}
 	if s.Version != "" && !versionPattern.MatchString(s.Version) {
 		v.Add("version", "%q is not a version; write v1.34.3, or 1.34 for its newest patch", s.Version)

@@ -93,7 +93,7 @@ func (v *validator) chooseVersion(r Releases, asked, channel string) string {
 // route returns the versions between two, one for each minor version: Kubernetes cannot skip one.
 func (v *validator) route(r Releases, from, to, channel string) []string {
 	if CompareVersions(to, from) < 0 {
-		v.Add("version", "the control plane runs %s, and cannot be downgraded to %s", from, to)
+		v.Add("version", "the control plane has been given %s, and cannot be downgraded to %s", from, to)
 	}
 	var via []string
 	for step := uint(1); parseVersion(from).Minor()+step < parseVersion(to).Minor(); step++ {

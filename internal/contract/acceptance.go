@@ -51,6 +51,8 @@ type Change struct {
 	Machines int      `json:"machines,omitempty"`
 	// Replaces is set where the roles' machines are replaced one by one.
 	Replaces bool `json:"replaces,omitempty"`
+	// Provisional is set where the change only finishes an earlier one, and later changes may mend it.
+	Provisional bool `json:"provisional,omitempty"`
 	// Hosts is how many usable hosts each role needs before the change can begin.
 	Hosts map[string]int `json:"hosts,omitempty"`
 	// Addons are those to install. DropsAddons is set where there may be some to uninstall.

@@ -129,3 +129,14 @@ func FuzzDecode(f *testing.F) {
 		require.JSONEq(t, string(encoded), string(again))
 	})
 }
+
+func TestWhatWasPastedIsNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"```yaml\nname: a\n```":           "remove the lines of ```",
+		"name:\u00a0a\nother: b":          "no-break spaces",
+		"{\n // why\n \"name\": \"a\"\n}": "a comment begins with #",
+	} {
+		_, err := parse([]byte(text))
+		assert.ErrorContains(t, err, want)
+	}
+}

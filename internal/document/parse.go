@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -43,7 +44,7 @@ func parse(data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return new(expander).expand(root, 0)
 		case err != nil:
-			return nil, explain(err)
+			return nil, explain(err, data)
 		case isNull(document.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("a second document begins at line %d; put each in a file of its own", document.Content[0].Line)
@@ -53,11 +54,19 @@ func parse(data []byte) (*yaml.Node, error) {
 	}
 }
 
-func explain(err error) error {
+var slashComment = regexp.MustCompile(`(?m)^\s*//`)
+
+func explain(err error, data []byte) error {
 	message := "this is not valid YAML or JSON: " + strings.TrimPrefix(err.Error(), "yaml: ")
 	switch {
 	case strings.Contains(message, "UTF-8"):
 		message += "; save the file as UTF-8"
+	case bytes.Contains(data, []byte("\u00a0")):
+		message += "; it has no-break spaces, as text from a web page does, where plain ones are needed"
+	case bytes.HasPrefix(data, []byte("```")):
+		message += "; remove the lines of ``` around it"
+	case slashComment.Match(data):
+		message += "; a comment begins with #, and not with //"
 	case strings.Contains(message, "cannot start any token"):
 		message += "; indent with spaces, not tabs, and quote text that begins with @, % or `"
 	}

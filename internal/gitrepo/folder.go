@@ -35,7 +35,7 @@ func (f Folder) path(r Repo, parent string) string {
 	return filepath.Join(string(f), parent, r.Organization, r.Cluster+"-"+r.ID+".git")
 }
 
-func (f Folder) remote(r Repo) (string, transport.AuthMethod) { //nolint:unparam // as Host has it
+func (f Folder) remote(r Repo) (string, transport.AuthMethod) {
 	for _, name := range []string{"HEAD.lock", string(branch) + ".lock"} {
 		lock := filepath.Join(f.path(r, ""), name)
 		if info, err := os.Stat(lock); err == nil && time.Since(info.ModTime()) > staleLock {

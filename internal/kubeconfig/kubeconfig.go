@@ -52,7 +52,10 @@ func Load(data []byte) (*clientcmdapi.Config, error) {
 	case strings.Contains(err.Error(), "duplicate name"):
 		return nil, invalid("gives one name to two clusters, users or contexts")
 	}
-	return nil, invalid("%s", strings.TrimSuffix("is not a kubeconfig in YAML or JSON; see "+lineNumber.FindString(err.Error()), "; see "))
+	if line := lineNumber.FindString(err.Error()); line != "" {
+		return nil, invalid("is not a kubeconfig in YAML or JSON; see %s, and look for tabs and no-break spaces", line)
+	}
+	return nil, invalid("is not a kubeconfig in YAML or JSON; it needs apiVersion: v1 and kind: Config, and nothing around it")
 }
 
 // Choose returns the context to use: the one named, else the current one, else the only one.

@@ -11,6 +11,8 @@ import (
 const (
 	// ClusterID is the label on everything that belongs to a cluster.
 	ClusterID = "slipway.dev/cluster-id"
+	// Organization is the label on a cluster's namespace, by which a provider's identity can be kept to one team.
+	Organization = "slipway.dev/organization"
 	// Addon is the label on everything that an add-on put into a cluster. Its value is the add-on's name.
 	Addon = "slipway.dev/addon"
 	// RevisionKey is the annotation that keeps an object from going back to an older revision.

@@ -3,7 +3,9 @@ package redact
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"regexp"
+	"strconv"
 	"strings"
 )
 
@@ -23,12 +25,15 @@ var shapes = []*regexp.Regexp{
 
 var urlPassword = regexp.MustCompile(`(://[^/\s:@]*:)[^/\s@]+@`)
 
-// Text masks the known secrets, plain or in base64, and whatever else looks like one.
+// Text masks the known secrets, plain, quoted or in base64, and whatever else looks like one.
 func Text(text string, known ...string) string {
 	for _, secret := range known {
 		if secret = strings.TrimSpace(secret); secret != "" {
-			text = strings.ReplaceAll(text, secret, Mask)
-			text = strings.ReplaceAll(text, base64.RawStdEncoding.EncodeToString([]byte(secret)), Mask)
+			inGo := strconv.Quote(secret)
+			inJSON, _ := json.Marshal(secret)
+			for _, form := range []string{secret, inGo[1 : len(inGo)-1], string(inJSON[1 : len(inJSON)-1]), base64.RawStdEncoding.EncodeToString([]byte(secret))} {
+				text = strings.ReplaceAll(text, form, Mask)
+			}
 		}
 	}
 	for _, shape := range shapes {

@@ -20,6 +20,7 @@ func (r *renderer) shapeControlPlane(set objects, o *object) (objects, error) {
 		r.out.Machines[cluster.ControlPlaneRole] = digest(r.Cluster.Version)
 		return nil, nil
 	}
+	var old, renamed string
 	err := edit(o, func(k *controlplanev1.KubeadmControlPlane) error {
 		k.Spec.Replicas, k.Spec.Version = int32Of(*r.Cluster.ControlPlane.Count), r.Cluster.Version
 		r.shapeRollout(&k.Spec.Rollout)
@@ -31,19 +32,24 @@ func (r *renderer) shapeControlPlane(set objects, o *object) (objects, error) {
 			return fmt.Errorf("it lacks the control plane's %s/%s", ref.Kind, ref.Name)
 		}
 		// Renamed, it is safe from the removal of the workers' objects, which may share it.
-		ref.Name = nameByContent(machines, r.Cluster.Name+"-"+cluster.ControlPlaneRole)
+		old, renamed = ref.Name, nameByContent(machines, r.Cluster.Name+"-"+cluster.ControlPlaneRole)
+		ref.Name = renamed
 		r.out.Machines[cluster.ControlPlaneRole] = digest(k.Spec.Version, k.Spec.KubeadmConfigSpec, ref)
 		return nil
 	})
-	if err != nil || r.Cluster.Repair.Disabled {
+	if followRename(o, old, renamed); err != nil || r.Cluster.Repair.Disabled {
 		return nil, err
 	}
-	check, err := r.healthCheck(cluster.ControlPlaneRole, *r.Cluster.ControlPlane.Count, clusterv1.MachineControlPlaneLabel, "")
+	check, err := r.healthCheck(cluster.ControlPlaneRole, r.Cluster.ControlPlane.Count, clusterv1.MachineControlPlaneLabel, "")
 	return objects{check}, err
 }
 
 // shapeRollout has own hosts replaced without a spare where etcd can bear that, which is from three.
 func (r *renderer) shapeRollout(rollout *controlplanev1.KubeadmControlPlaneRolloutSpec) {
+	// The default is spelled out, because v1beta1 would add it to a class's template, which is immutable.
+	if rollout.Strategy.Type = controlplanev1.RollingUpdateStrategyType; rollout.Strategy.RollingUpdate.MaxSurge == nil {
+		rollout.Strategy.RollingUpdate.MaxSurge = new(intstr.FromInt32(1))
+	}
 	if r.Cluster.OwnHosts() && *r.Cluster.ControlPlane.Count < 3 {
 		return
 	}
@@ -51,7 +57,6 @@ func (r *renderer) shapeRollout(rollout *controlplanev1.KubeadmControlPlaneRollo
 		rollout.Before.CertificatesExpiryDays = renewalDays
 	}
 	if r.Cluster.OwnHosts() {
-		rollout.Strategy.Type = controlplanev1.RollingUpdateStrategyType
 		rollout.Strategy.RollingUpdate.MaxSurge = new(intstr.FromInt32(0))
 	}
 }

@@ -114,17 +114,21 @@ var upgrades = map[schema.GroupKind]func(*object) error{
 	{Group: bootstrapv1.GroupVersion.Group, Kind: "KubeadmConfigTemplate"}:          upgrade(bootstrap.ConvertKubeadmConfigTemplateV1Beta1ToHub),
 }
 
-func upgrade[Old, New any](convert func(context.Context, *Old, *New) error) func(*object) error {
+func upgrade[Old, New any](conversion func(context.Context, *Old, *New) error) func(*object) error {
+	return convert(conversion, "v1beta2")
+}
+
+func convert[Old, New any](conversion func(context.Context, *Old, *New) error, version string) func(*object) error {
 	return func(o *object) error {
 		old, err := read[Old](o)
 		if err != nil {
 			return err
 		}
 		converted := new(New)
-		if err := convert(context.Background(), old, converted); err != nil {
+		if err := conversion(context.Background(), old, converted); err != nil {
 			return fmt.Errorf("%s: %w", manifest.Name(o), err)
 		}
-		o.SetAPIVersion(o.GroupVersionKind().Group + "/v1beta2")
+		o.SetAPIVersion(o.GroupVersionKind().Group + "/" + version)
 		return write(o, converted)
 	}
 }
@@ -154,6 +158,18 @@ func nameByContent(o *object, prefix string) string {
 	}
 	o.SetName(prefix)
 	return prefix
+}
+
+// followRename keeps an object's references to the Secret that Azure's provider makes for a machine
+// template, and names after it.
+func followRename(o *object, from, to string) {
+	const suffix = "-azure-json"
+	manifest.MapObject(o, func(text string) any {
+		if text == from+suffix {
+			return to + suffix
+		}
+		return text
+	})
 }
 
 func digest(parts ...any) string {

@@ -36,7 +36,8 @@ func (r *renderer) renderPool(pool cluster.ResolvedPool) (objects, error) {
 	kept := objects{group}
 	if group.GetKind() == "MachinePool" {
 		err = edit(group, func(p *clusterv1.MachinePool) error {
-			p.Spec.Replicas = size(pool, &p.Annotations)
+			// A managed pool that names no version is never upgraded.
+			p.Spec.Replicas, p.Spec.Template.Spec.Version = size(pool, &p.Annotations), pool.Version
 			return r.shapeMachines(set, pool, &p.Spec.Template, &kept)
 		})
 	} else {
@@ -55,7 +56,7 @@ func (r *renderer) renderPool(pool cluster.ResolvedPool) (objects, error) {
 	if err != nil || r.Cluster.Repair.Disabled || group.GetKind() == "MachinePool" {
 		return kept, err
 	}
-	check, err := r.healthCheck(pool.Name, pool.Size(), clusterv1.MachineDeploymentNameLabel, name)
+	check, err := r.healthCheck(pool.Name, pool.Count, clusterv1.MachineDeploymentNameLabel, name)
 	return append(kept, check), err
 }
 
@@ -85,21 +86,25 @@ func (r *renderer) shapeMachines(set objects, pool cluster.ResolvedPool, machine
 	if machines.Spec.Version != "" {
 		machines.Spec.Version = pool.Version
 	}
+	infrastructureRef, bootstrapRef := &machines.Spec.InfrastructureRef, &machines.Spec.Bootstrap.ConfigRef
+	infrastructure, bootstrap := set.find(infrastructureRef.Kind, infrastructureRef.Name), set.find(bootstrapRef.Kind, bootstrapRef.Name)
+	if infrastructure == nil || bootstrap == nil && bootstrapRef.IsDefined() {
+		return fmt.Errorf("it lacks the workers' %s or their bootstrap configuration", infrastructureRef.Kind)
+	}
+	if err := r.configureBootstrap(bootstrap, pool); err != nil {
+		return err
+	}
+	prefix, old := r.Cluster.Name+"-"+pool.Name, infrastructureRef.Name
+	infrastructureRef.Name = nameByContent(infrastructure, prefix)
+	*kept = append(*kept, infrastructure)
+	if bootstrap != nil {
+		followRename(bootstrap, old, infrastructureRef.Name)
+		bootstrapRef.Name = nameByContent(bootstrap, prefix)
+		*kept = append(*kept, bootstrap)
+	}
 	var specs []any
-	for _, ref := range []*clusterv1.ContractVersionedObjectReference{&machines.Spec.Bootstrap.ConfigRef, &machines.Spec.InfrastructureRef} {
-		o := set.find(ref.Kind, ref.Name)
-		if o == nil && ref.IsDefined() {
-			return fmt.Errorf("it lacks the workers' %s/%s", ref.Kind, ref.Name)
-		}
-		if ref == &machines.Spec.Bootstrap.ConfigRef {
-			if err := r.configureBootstrap(o, pool); err != nil {
-				return err
-			}
-		}
-		if o != nil {
-			ref.Name = nameByContent(o, r.Cluster.Name+"-"+pool.Name)
-			*kept, specs = append(*kept, o), append(specs, o.Object["spec"])
-		}
+	for _, o := range (*kept)[1:] {
+		specs = append(specs, o.Object["spec"])
 	}
 	r.out.Machines[pool.Name] = digest(pool.Version, machines.Spec.FailureDomain, specs)
 	return nil

@@ -1,6 +1,8 @@
 package render
 
 import (
+	"fmt"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -10,11 +12,15 @@ import (
 const cloudStartupSeconds = 20 * 60
 
 // repairRules say when one of a group's machines is replaced. Past the limit, the cause is more
-// likely an outage than the machines, and nothing is.
-func (r *renderer) repairRules(machines int) clusterv1.MachineHealthCheckSpec {
+// likely an outage than the machines, and nothing is. machines is nil where the autoscaler sets it.
+func (r *renderer) repairRules(machines *int) clusterv1.MachineHealthCheckSpec {
 	repair := r.Cluster.Repair
 	// On own hosts, a machine without a node is waiting for a host, and another would wait as well.
 	startup := map[bool]int{false: cloudStartupSeconds, true: 0}[r.Cluster.OwnHosts()]
+	limit := intstr.FromString(fmt.Sprint(repair.MaxUnhealthyPercent, "%"))
+	if machines != nil {
+		limit = intstr.FromInt(max(1, *machines*repair.MaxUnhealthyPercent/100))
+	}
 	return clusterv1.MachineHealthCheckSpec{
 		Checks: clusterv1.MachineHealthCheckChecks{
 			NodeStartupTimeoutSeconds: int32Of(startup),
@@ -24,13 +30,13 @@ func (r *renderer) repairRules(machines int) clusterv1.MachineHealthCheckSpec {
 			},
 		},
 		Remediation: clusterv1.MachineHealthCheckRemediation{TriggerIf: clusterv1.MachineHealthCheckRemediationTriggerIf{
-			UnhealthyLessThanOrEqualTo: new(intstr.FromInt(max(1, machines*repair.MaxUnhealthyPercent/100))),
+			UnhealthyLessThanOrEqualTo: &limit,
 		}},
 	}
 }
 
 // healthCheck returns the MachineHealthCheck of the machines that have a label.
-func (r *renderer) healthCheck(role string, machines int, label, value string) (*object, error) {
+func (r *renderer) healthCheck(role string, machines *int, label, value string) (*object, error) {
 	spec := r.repairRules(machines)
 	spec.ClusterName = r.Cluster.Name
 	spec.Selector.MatchLabels = map[string]string{clusterv1.ClusterNameLabel: r.Cluster.Name, label: value}

@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	bootstrap "sigs.k8s.io/cluster-api/bootstrap/kubeadm/webhooks/conversion"
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/mark"
@@ -67,7 +69,7 @@ func (r *renderer) shapeClassControlPlane(set objects, class *clusterv1.ClusterC
 	}
 	count := *r.Cluster.ControlPlane.Count
 	topology.ControlPlane.Replicas = int32Of(count)
-	topology.ControlPlane.HealthCheck = topologyHealthCheck[clusterv1.ControlPlaneTopologyHealthCheck](r, count)
+	topology.ControlPlane.HealthCheck = topologyHealthCheck[clusterv1.ControlPlaneTopologyHealthCheck](r, &count)
 	return edit(controlPlane, func(t *controlplanev1.KubeadmControlPlaneTemplate) error {
 		spec := &t.Spec.Template.Spec
 		r.shapeRollout(&spec.Rollout)
@@ -77,7 +79,7 @@ func (r *renderer) shapeClassControlPlane(set objects, class *clusterv1.ClusterC
 	})
 }
 
-func topologyHealthCheck[T any](r *renderer, machines int) T {
+func topologyHealthCheck[T any](r *renderer, machines *int) T {
 	check := struct {
 		clusterv1.MachineHealthCheckSpec
 
@@ -110,7 +112,7 @@ func (r *renderer) addTopologyPool(set objects, class *clusterv1.ClusterClass, t
 		}
 		return size(pool, &metadata.Annotations)
 	}
-	var bootstrap clusterv1.ClusterClassTemplateReference
+	var bootstrap, machines clusterv1.ClusterClassTemplateReference
 	var match clusterv1.PatchSelectorMatch
 	var builtin string
 	switch workers := c.Spec.Topology.Workers; {
@@ -118,13 +120,13 @@ func (r *renderer) addTopologyPool(set objects, class *clusterv1.ClusterClass, t
 		d := workers.MachineDeployments[0]
 		d.Name, d.Variables.Overrides = pool.Name, append(d.Variables.Overrides, overrides...)
 		d.Replicas = shapeMetadata(&d.Metadata)
-		d.HealthCheck = topologyHealthCheck[clusterv1.MachineDeploymentTopologyHealthCheck](r, pool.Size())
+		d.HealthCheck = topologyHealthCheck[clusterv1.MachineDeploymentTopologyHealthCheck](r, pool.Count)
 		if r.Cluster.OwnHosts() {
 			d.Rollout.Strategy = recast[clusterv1.MachineDeploymentTopologyRolloutStrategy](withoutSpare)
 		}
 		topology.Workers.MachineDeployments = append(topology.Workers.MachineDeployments, d)
 		if i := slices.IndexFunc(class.Spec.Workers.MachineDeployments, func(c clusterv1.MachineDeploymentClass) bool { return c.Class == d.Class }); i >= 0 {
-			bootstrap = class.Spec.Workers.MachineDeployments[i].Bootstrap.TemplateRef
+			bootstrap, machines = class.Spec.Workers.MachineDeployments[i].Bootstrap.TemplateRef, class.Spec.Workers.MachineDeployments[i].Infrastructure.TemplateRef
 		}
 		match.MachineDeploymentClass, builtin = &clusterv1.PatchSelectorMatchMachineDeploymentClass{Names: []string{d.Class}}, "machineDeployment"
 	case len(workers.MachinePools) > 0:
@@ -133,22 +135,22 @@ func (r *renderer) addTopologyPool(set objects, class *clusterv1.ClusterClass, t
 		p.Replicas = shapeMetadata(&p.Metadata)
 		topology.Workers.MachinePools = append(topology.Workers.MachinePools, p)
 		if i := slices.IndexFunc(class.Spec.Workers.MachinePools, func(c clusterv1.MachinePoolClass) bool { return c.Class == p.Class }); i >= 0 {
-			bootstrap = class.Spec.Workers.MachinePools[i].Bootstrap.TemplateRef
+			bootstrap, machines = class.Spec.Workers.MachinePools[i].Bootstrap.TemplateRef, class.Spec.Workers.MachinePools[i].Infrastructure.TemplateRef
 		}
 		match.MachinePoolClass, builtin = &clusterv1.PatchSelectorMatchMachinePoolClass{Names: []string{p.Class}}, "machinePool"
 	default:
 		r.refusePools()
 		return nil
 	}
-	template := set.find(bootstrap.Kind, bootstrap.Name)
-	if template == nil {
-		return fmt.Errorf("the ClusterClass %s lacks the workers' class or its bootstrap template", class.Name)
+	template, infrastructure := set.find(bootstrap.Kind, bootstrap.Name), set.find(machines.Kind, machines.Name)
+	if template == nil || infrastructure == nil {
+		return fmt.Errorf("the ClusterClass %s lacks the workers' class or its templates", class.Name)
 	}
 	configured := template.DeepCopy()
 	if err := r.configureBootstrap(configured, pool); err != nil {
 		return err
 	}
-	r.out.Machines[pool.Name] = digest(pool.Version, configured.Object["spec"], topology.Variables, overrides)
+	r.out.Machines[pool.Name] = digest(pool.Version, configured.Object["spec"], infrastructure.Object["spec"], topology.Variables, overrides)
 	if !needsKubeadm(pool.Pool) && r.Cluster.Network.MaxPodsPerNode == 0 {
 		return nil
 	}
@@ -159,6 +161,12 @@ func (r *renderer) addTopologyPool(set objects, class *clusterv1.ClusterClass, t
 }
 
 func poolPatch(pool, builtin string, selector clusterv1.PatchSelector, configured *object) (clusterv1.ClusterClassPatch, error) {
+	// A class's patches, and so this one, are written in the version that the class refers to.
+	if configured.GetKind() == "KubeadmConfigTemplate" && strings.HasSuffix(selector.APIVersion, "/v1beta1") {
+		if err := convert(bootstrap.ConvertKubeadmConfigTemplateHubToV1Beta1, "v1beta1")(configured); err != nil {
+			return clusterv1.ClusterClassPatch{}, err
+		}
+	}
 	spec, _, _ := unstructured.NestedFieldNoCopy(configured.Object, "spec", "template", "spec")
 	value, err := json.Marshal(spec)
 	return clusterv1.ClusterClassPatch{

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/slipway/slipway/internal/catalog"
 	"github.com/slipway/slipway/internal/cluster"
@@ -75,7 +76,18 @@ func CheckVariables(spec cluster.Spec, t catalog.Template) document.Problems {
 			problems.Add(field, "is set by Slipway; use the field %s", BuiltIn[name])
 		} else if !ok {
 			problems.Add(field, "the template %s has no such variable%s", t.Name, document.Suggest(name, slices.Sorted(maps.Keys(known))))
+		} else if strings.HasPrefix(field, "pools") && sharedByPools(t.Manifest, name) {
+			problems.Add(field, "is used by the ClusterClass, which all pools share; have the Cluster pass it to the class as a variable")
 		}
 	}
 	return problems
+}
+
+// sharedByPools reports whether a template has a ClusterClass, and uses a variable outside its Cluster.
+func sharedByPools(text, variable string) bool {
+	return strings.Contains(text, "\nkind: ClusterClass") && slices.ContainsFunc(strings.Split(text, "\n---"), func(document string) bool {
+		used, _ := catalog.Template{Manifest: document}.Variables()
+		_, uses := used[variable]
+		return uses && !catalog.HasCluster(document)
+	})
 }

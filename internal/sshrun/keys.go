@@ -40,6 +40,10 @@ func loadHostKeys(path string) (hostKeys, error) {
 
 func (h hostKeys) verify(address string, key ssh.PublicKey) error {
 	err := h.check(address, &net.TCPAddr{}, key)
+	// As with ssh, a host whose certificate is of no known authority can be known by its key.
+	if certificate, ok := key.(*ssh.Certificate); ok && err != nil {
+		return h.verify(address, certificate.Key)
+	}
 	mismatch, unknown := errors.AsType[*knownhosts.KeyError](err)
 	switch {
 	case unknown && len(mismatch.Want) > 0:
@@ -102,11 +106,16 @@ func loadCredentials(o Options) (*credentials, error) {
 		}
 	}
 	c.signers = sync.OnceValues(func() ([]ssh.Signer, error) {
-		if len(signers) > 0 {
+		if len(o.Keys) > 0 {
 			return signers, nil
 		}
+		// No passphrase is asked for while ssh-agent has keys, which may well be these.
+		passphrase := o.Passphrase
+		if len(signers) > 0 {
+			passphrase = func() (string, error) { return "", errNoPassword }
+		}
 		for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa"} {
-			if signer, err := loadKey(inSSHFolder(name), o.Passphrase); err == nil {
+			if signer, err := loadKey(inSSHFolder(name), passphrase); err == nil {
 				signers = append(signers, signer)
 			}
 		}

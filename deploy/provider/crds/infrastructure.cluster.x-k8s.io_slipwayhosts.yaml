@@ -273,6 +273,11 @@ spec:
                   address:
                     maxLength: 45
                     type: string
+                  began:
+                    description: Began is when the latest attempt at the bootstrap
+                      did, by the management cluster's clock.
+                    format: date-time
+                    type: string
                   claimID:
                     description: ClaimID is the claim whose work is on the host. It
                       is empty on a clean host.

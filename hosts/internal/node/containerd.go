@@ -31,9 +31,10 @@ const (
 )
 
 // bridgeNetwork is filled in by containerd once the node has its pod ranges. flannel routes
-// between the nodes' bridges and masquerades what leaves the cluster.
+// between the nodes' bridges and masquerades what leaves the cluster. Ubuntu 22.04's plugins know no
+// later cniVersion.
 const bridgeNetwork = `{
-  "cniVersion": "1.0.0",
+  "cniVersion": "0.4.0",
   "name": "pods",
   "plugins": [
     {
@@ -90,7 +91,7 @@ func (n Node) configureContainerd(ctx context.Context, version string, link Link
 			return err
 		}
 	}
-	if err := n.restart(ctx, "containerd"); err != nil {
+	if err := n.restartContainerd(ctx); err != nil {
 		return err
 	}
 	_, err = WriteFile(containerdLoaded, digest, 0o600)
@@ -111,17 +112,17 @@ func (n Node) restoreContainerd(ctx context.Context) error {
 	if err := removeAll(containerdLoaded, containerdDropIn, containerdOwn); err != nil {
 		return err
 	}
-	if err := n.restart(ctx, "containerd"); err != nil {
+	if err := n.restartContainerd(ctx); err != nil {
 		return err
 	}
 	return os.Remove(containerdOriginal)
 }
 
-func (n Node) restart(ctx context.Context, unit string) error {
+func (n Node) restartContainerd(ctx context.Context) error {
 	if err := n.run(ctx, "systemctl", "daemon-reload"); err != nil {
 		return err
 	}
-	return n.run(ctx, "systemctl", "restart", unit)
+	return n.run(ctx, "systemctl", "restart", "containerd")
 }
 
 // A table is part of a TOML document whose schema is containerd's, and which is kept as found.

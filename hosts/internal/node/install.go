@@ -24,8 +24,7 @@ const (
 	releases = "/opt/slipway/kubernetes"
 	binDir   = "/usr/local/bin"
 
-	cniBinDir       = "/opt/cni/bin"
-	packagedPlugins = "/usr/lib/cni"
+	cniBinDir = "/opt/cni/bin"
 
 	kubeletUnit = "/etc/systemd/system/kubelet.service"
 	modulesFile = "/etc/modules-load.d/slipway.conf"
@@ -117,7 +116,7 @@ func (n Node) installPackages(ctx context.Context) error {
 	var missing []string
 	for name, needed := range map[string]bool{
 		"containerd":                  !installed("containerd"),
-		"containernetworking-plugins": !exists(cniBinDir+"/bridge") && !exists(packagedPlugins+"/bridge"),
+		"containernetworking-plugins": !exists(cniBinDir+"/bridge") && packagedPlugins() == "",
 		"iproute2":                    !installed("ip"),
 		"iptables":                    !installed("iptables"),
 		"nftables":                    !installed("nft"),
@@ -142,11 +141,21 @@ func (n Node) installPackages(ctx context.Context) error {
 	return copyPlugins()
 }
 
+// packagedPlugins returns the folder where the system's packages have put the CNI plugins, or nothing.
+func packagedPlugins() string {
+	for _, folder := range []string{"/usr/lib/cni", "/usr/libexec/cni"} {
+		if exists(folder + "/bridge") {
+			return folder
+		}
+	}
+	return ""
+}
+
 // copyPlugins offers the packaged CNI plugins in the folder where other pod networks put theirs.
 func copyPlugins() error {
 	for _, name := range []string{"loopback", "host-local", "portmap", "bandwidth", "ptp", "tuning", "bridge"} {
-		if dest := filepath.Join(cniBinDir, name); !exists(dest) {
-			plugin, err := os.ReadFile(filepath.Join(packagedPlugins, name))
+		if dest := filepath.Join(cniBinDir, name); !exists(dest) && packagedPlugins() != "" {
+			plugin, err := os.ReadFile(packagedPlugins() + "/" + name)
 			if errors.Is(err, fs.ErrNotExist) {
 				continue
 			} else if err != nil {

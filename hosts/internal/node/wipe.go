@@ -16,11 +16,14 @@ import (
 	"time"
 )
 
+// etcdData is kubeadm's part of a folder that the host's own etcd may use too.
+const etcdData = "/var/lib/etcd/member"
+
 // What a wipe removes. docs/own-hosts.md lists the same.
 var (
 	// wipedFolders are emptied and not removed, because some may be mount points.
 	wipedFolders = []string{
-		"/etc/kubernetes", "/etc/cni/net.d", "/var/lib/kubelet", "/var/lib/etcd", "/var/lib/cni",
+		"/etc/kubernetes", "/etc/cni/net.d", "/var/lib/kubelet", "/var/lib/cni",
 		"/var/log/pods", "/var/log/containers", kubeadmDir, "/run/cluster-api", "/run/flannel",
 	}
 	wipedLinks  = []string{"cni0", "flannel.1", "flannel-v6.1", "kube-ipvs0"}
@@ -44,7 +47,7 @@ func (n Node) Wipe(ctx context.Context, traces Traces) error {
 		}
 	}
 	// Only the containerd that Slipway set up can have run pods.
-	if exists(containerdLoaded) {
+	if exists(containerdOriginal) {
 		if err := n.stopPods(ctx); err != nil {
 			return err
 		}
@@ -57,14 +60,18 @@ func (n Node) Wipe(ctx context.Context, traces Traces) error {
 	if err := n.wipeNetwork(ctx); err != nil {
 		return err
 	}
-	if err := removeAll(append(traces.NewFiles, kubeletUnit, floatingUnit, floatingConfig, modulesFile, sysctlFile, renewingFile)...); err != nil {
+	if err := removeAll(append(traces.NewFiles, etcdData, kubeletUnit, floatingUnit, floatingConfig, modulesFile, sysctlFile, renewingFile)...); err != nil {
+		return err
+	}
+	// A spare does not follow the cluster's list of users, so it keeps none.
+	if err := n.configureUsers(ctx, nil); err != nil {
 		return err
 	}
 	return n.restoreContainerd(ctx)
 }
 
 // Uninstall removes what a wipe keeps for the host's next machine.
-func (n Node) Uninstall(ctx context.Context) error {
+func (n Node) Uninstall() error {
 	for _, name := range binaries {
 		if link := filepath.Join(binDir, name); ownLink(link) {
 			if err := os.Remove(link); err != nil {
@@ -72,7 +79,7 @@ func (n Node) Uninstall(ctx context.Context) error {
 			}
 		}
 	}
-	return errors.Join(n.configureUsers(ctx, nil), removeAll(filepath.Dir(releases), filepath.Dir(floatingConfig)))
+	return removeAll(filepath.Dir(releases), filepath.Dir(floatingConfig))
 }
 
 // stopPods removes every pod. A pod network that needs the cluster to tear a pod down would block
@@ -80,7 +87,8 @@ func (n Node) Uninstall(ctx context.Context) error {
 func (n Node) stopPods(ctx context.Context) error {
 	const inert = `{"cniVersion": "0.3.1", "name": "wipe", "type": "loopback"}`
 	all := func(map[string]string) bool { return true }
-	if err := n.run(ctx, "systemctl", "start", "containerd"); err != nil {
+	// A pod that the kubelet had just asked for is not listed until it is made, or containerd has restarted.
+	if err := n.restartContainerd(ctx); err != nil {
 		return err
 	}
 	if removePods(ctx, all) == nil {
@@ -89,7 +97,7 @@ func (n Node) stopPods(ctx context.Context) error {
 	if err := errors.Join(empty("/etc/cni/net.d"), writeFiles(map[string]string{"/etc/cni/net.d/wipe.conf": inert})); err != nil {
 		return err
 	}
-	if err := n.restart(ctx, "containerd"); err != nil {
+	if err := n.restartContainerd(ctx); err != nil {
 		return err
 	}
 	return removePods(ctx, all)

@@ -86,7 +86,7 @@ func (h Host) checkPorts(ctx context.Context) hosts.CheckResult {
 	return judge(true, hosts.Pass, "all free", "TCP "+list(h.ports())+" free", "")
 }
 
-var dropPolicy = regexp.MustCompile(`hook input .*policy drop`)
+var dropPolicy = regexp.MustCompile(`hook (input|forward) .*policy drop`)
 
 // checkFirewall only warns, because a firewall's rules cannot be judged from inside the host.
 func (h Host) checkFirewall(ctx context.Context) hosts.CheckResult {
@@ -97,6 +97,9 @@ func (h Host) checkFirewall(ctx context.Context) hosts.CheckResult {
 	if h.Settings.BridgeNetwork {
 		open += " and UDP 8472"
 	}
+	if h.controlPlane() && h.Settings.FloatingAddress != "" {
+		open += " and VRRP"
+	}
 	var found string
 	switch rules, _ := exec.CommandContext(ctx, "nft", "list", "chains").Output(); {
 	case h.setting("etc/ufw/ufw.conf", "ENABLED") == "yes":
@@ -104,7 +107,7 @@ func (h Host) checkFirewall(ctx context.Context) hosts.CheckResult {
 	case h.has("run/firewalld.pid") || h.has("run/firewalld"):
 		found = "firewalld is on"
 	case dropPolicy.Match(rules):
-		found = "nftables drops incoming traffic by default"
+		found = "nftables drops incoming or forwarded traffic by default"
 	default:
 		return judge(true, hosts.Pass, "no firewall", open+" open", "")
 	}

@@ -90,6 +90,7 @@ func TestChecks(t *testing.T) {
 		{"modules", nil, func(h *Host) { h.Settings.BridgeNetwork = true }, hosts.Fail, "no vxlan"},
 		{"gpu", files{"sys/bus/pci/devices/1/vendor": "0x1a03", "sys/bus/pci/devices/1/class": "0x030000"}, wantGPU, hosts.Fail, "no GPU"},
 		{"gpu", files{"sys/bus/pci/devices/1/vendor": "0x10de", "sys/bus/pci/devices/1/class": "0x030200", "sys/bus/pci/devices/1/driver": ""}, wantGPU, hosts.Pass, "NVIDIA"},
+		{"blank", files{"usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf": ""}, nil, hosts.Fail, "10-kubeadm.conf"},
 		{"blank", files{"etc/kubernetes/kubelet.conf": ""}, func(h *Host) { h.Settings.Preflight.Skip = []string{"blank"} }, hosts.Fail, "kubelet.conf"},
 	} {
 		h := hostWith(c.files)

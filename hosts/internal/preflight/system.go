@@ -168,5 +168,11 @@ func (h Host) checkBlank(context.Context) hosts.CheckResult {
 			return judge(false, hosts.Fail, "/"+found[0], needed, "if nothing needs it, run kubeadm reset and remove it")
 		}
 	}
+	// This would have systemd run the package's kubelet in place of Slipway's.
+	for _, folder := range []string{"usr/lib", "etc"} {
+		if dropIn := folder + "/systemd/system/kubelet.service.d/10-kubeadm.conf"; h.has(dropIn) {
+			return judge(false, hosts.Fail, "/"+dropIn, needed, "purge the packages kubeadm and kubelet")
+		}
+	}
 	return judge(true, hosts.Pass, needed, needed, "")
 }
