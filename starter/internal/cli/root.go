@@ -49,9 +49,6 @@ func Run(ctx context.Context, args []string, in io.Reader, out, log io.Writer) i
 	return 1
 }
 
-// Root returns the command tree, for the reference manual.
-func Root() *cobra.Command { return new(app).root() }
-
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use: "slipway", Short: "Create, change and delete Kubernetes clusters, as durable workflows",
@@ -84,7 +81,7 @@ func (a *app) root() *cobra.Command {
 		{"Look at clusters", []*cobra.Command{a.list(), a.get(), a.describe(), a.history(), a.watch(), a.kubeconfig(), a.supportBundle()}},
 		{"Own hosts", []*cobra.Command{a.joinCommand(), a.hosts()}},
 		{"Teams", []*cobra.Command{a.login(), a.logout(), a.whoami(), a.organizations(), a.tokens(), a.secrets(), a.cloudAccounts(), a.templates()}},
-		{"Run Slipway", []*cobra.Command{a.serve(), a.version()}},
+		{"Run Slipway", []*cobra.Command{a.init(), a.doctor(), a.serve(), a.version()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, command := range group.commands {

@@ -1,0 +1,49 @@
+# Every replica of the API reports the same gauges, hence max.
+groups:
+  - name: slipway
+    rules:
+      - alert: SlipwayAPIDown
+        expr: absent(slipway_hosts) and absent(slipway_cluster_concerns)
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "No replica of the API reports. Run slipway doctor."}
+      - alert: SlipwayWorkersDown
+        expr: absent(slipway_worker_running == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "No worker is running, so operations stand still. Run slipway doctor."}
+      - alert: SlipwayAPIErrors
+        expr: sum(rate(slipway_http_request_duration_seconds_count{code=~"5.."}[10m])) / sum(rate(slipway_http_request_duration_seconds_count[10m])) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "Over 5% of requests fail. The API's log has the reasons."}
+      - alert: SlipwayClusterInError
+        expr: max by (status, health) (slipway_clusters{status=~".*_ERROR"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "An operation has failed. See slipway list -A --status {{ $labels.status }}."}
+      - alert: SlipwayClusterUnhealthy
+        expr: max by (health) (slipway_clusters{status="RUNNING", health=~"degraded|unreachable"}) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations: {summary: "Clusters are {{ $labels.health }}. See slipway list -A."}
+      - alert: SlipwayCertificatesExpiring
+        expr: max(slipway_cluster_concerns{concern="certificates"}) > 0
+        for: 1h
+        labels: {severity: critical}
+        annotations: {summary: "A certificate has under 14 days left, and has not been renewed. See slipway list -A."}
+      - alert: SlipwayDrift
+        expr: max(slipway_cluster_concerns{concern="drift"}) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations: {summary: "Clusters differ from their commits. slipway apply puts that right."}
+      - alert: SlipwayHealthIsStale
+        expr: max(slipway_cluster_concerns{concern="unchecked"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: "Clusters' health is out of date. See the Schedule slipway-health."}
+      - alert: SlipwayHostsNeedAttention
+        expr: max by (phase) (slipway_hosts{phase=~"Silent|SetAside|Unfit"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: "Hosts are {{ $labels.phase }}. See slipway hosts."}
