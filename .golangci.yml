@@ -30,6 +30,8 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
+    thelper:
+      tb: {name: false}
     testifylint:
       disable: [require-error, float-compare]
     # Imports point one way: worker → workflows → activities → internal. Tests may use dev.

@@ -3,6 +3,7 @@ package programs
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -109,4 +110,17 @@ func (k Kustomization) write(ctx context.Context, module, out string) error {
 		return err
 	}
 	return os.WriteFile(out, manifest, 0o644)
+}
+
+// AWSProvider has the kinds and the stock templates that the tests hold Slipway's rendering to.
+const AWSProvider = "sigs.k8s.io/cluster-api-provider-aws/v2@v2.13.0"
+
+// ModuleFolder downloads MODULE@VERSION, and returns where its files are.
+func ModuleFolder(ctx context.Context, module string) (string, error) {
+	answer, err := process.Output(exec.CommandContext(ctx, "go", "-C", os.TempDir(), "mod", "download", "-json", module))
+	var downloaded struct{ Dir string }
+	if err == nil {
+		err = json.Unmarshal([]byte(answer), &downloaded)
+	}
+	return downloaded.Dir, err
 }

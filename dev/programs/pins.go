@@ -44,6 +44,11 @@ var (
 		URL:       "https://github.com/docker/compose/releases/download/v{version}/docker-compose-linux-{machine}",
 		Checksums: "https://github.com/docker/compose/releases/download/v{version}/docker-compose-linux-{machine}.sha256",
 	})
+	Prometheus = pin("prometheus", "2.34.0", "prometheus", Download{
+		URL:       "https://github.com/prometheus/prometheus/releases/download/v{version}/prometheus-{version}.linux-{arch}.tar.gz",
+		Checksums: "https://github.com/prometheus/prometheus/releases/download/v{version}/sha256sums.txt",
+		Member:    "prometheus-{version}.linux-{arch}/prometheus",
+	})
 	PostgreSQL = Program{
 		Name: "postgresql", Version: "18.6", Conda: []string{"postgresql"},
 		System: SystemPackage{Name: "postgresql", Patterns: []string{"/usr/lib/postgresql/*/bin/initdb", "/usr/pgsql-*/bin/initdb", "/usr/bin/initdb"}},
@@ -71,5 +76,5 @@ func pin(name, version, conda string, d Download) Program {
 
 // All lists the programs that tests run.
 func All() []Program {
-	return []Program{Temporal, PostgreSQL, Kubernetes(KubernetesVersions[0]), Helm, Gitea, Runc, OpenTofu, Compose}
+	return []Program{Temporal, PostgreSQL, Kubernetes(KubernetesVersions[0]), Helm, Gitea, Runc, OpenTofu, Compose, Prometheus}
 }

@@ -2,24 +2,16 @@ package simulator
 
 import (
 	"context"
-	"crypto/ed25519"
-	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"errors"
 	"reflect"
 	"strings"
 	"time"
 
-	certificatesv1 "k8s.io/api/certificates/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	certificates "k8s.io/client-go/kubernetes/typed/certificates/v1"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/internal/capi"
 	"github.com/slipway/slipway/internal/enrolment"
 )
 
@@ -33,21 +25,7 @@ func Enrol(ctx context.Context, bootstrapKubeconfig []byte, name string) error {
 	if err != nil {
 		return err
 	}
-	public, key, _ := ed25519.GenerateKey(nil)
-	encoded, _ := x509.MarshalPKIXPublicKey(public)
-	identity := enrolment.Identity{Namespace: invitation.Scope.Namespace, Name: name, ID: enrolment.IDFor(encoded)}
-	request, err := cert.MakeCSRFromTemplate(key, &x509.CertificateRequest{Subject: pkix.Name{CommonName: identity.User()}, SignatureAlgorithm: x509.PureEd25519})
-	management, connectErr := certificates.NewForConfig(&rest.Config{Host: invitation.Server, BearerToken: invitation.Token, TLSClientConfig: rest.TLSClientConfig{CAData: invitation.CA}})
-	if err := errors.Join(err, connectErr); err != nil {
-		return err
-	}
-	_, err = management.CertificateSigningRequests().Create(ctx, &certificatesv1.CertificateSigningRequest{
-		ObjectMeta: metav1.ObjectMeta{Name: identity.ObjectName(), Annotations: map[string]string{enrolment.MachineIDAnnotation: rand.Text()}},
-		Spec: certificatesv1.CertificateSigningRequestSpec{
-			Request: request, SignerName: certificatesv1.KubeAPIServerClientSignerName,
-			Usages: []certificatesv1.KeyUsage{certificatesv1.UsageClientAuth}, ExpirationSeconds: new(int32(3600)),
-		},
-	}, metav1.CreateOptions{})
+	_, _, err = capi.AskToEnrol(ctx, invitation, name)
 	return err
 }
 

@@ -44,8 +44,8 @@ func (s *Stack) ServeGateway(ctx context.Context) error {
 	return server.Close()
 }
 
-// Forward passes each connection on to an address, until the listener is closed.
-func Forward(ctx context.Context, listener net.Listener, to string) {
+// Forward passes each connection on to the first of the addresses that takes it, until the listener is closed.
+func Forward(ctx context.Context, listener net.Listener, to ...string) {
 	for {
 		near, err := listener.Accept()
 		if err != nil {
@@ -53,15 +53,20 @@ func Forward(ctx context.Context, listener net.Listener, to string) {
 		}
 		go func() {
 			defer near.Close()
-			far, err := new(net.Dialer).DialContext(ctx, "tcp", to)
-			if err != nil {
-				return
+			for _, address := range to {
+				if far, err := new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {
+					splice(near, far)
+					return
+				}
 			}
-			go func() {
-				defer far.Close()
-				_, _ = io.Copy(far, near)
-			}()
-			_, _ = io.Copy(near, far)
 		}()
 	}
+}
+
+func splice(near, far net.Conn) {
+	go func() {
+		defer far.Close()
+		_, _ = io.Copy(far, near)
+	}()
+	_, _ = io.Copy(near, far)
 }

@@ -62,7 +62,7 @@ func (s *Stack) StartManagement(ctx context.Context) error {
 		objects = append(objects, components...)
 	}
 	rbac, err := process.Output(exec.CommandContext(ctx, s.Program("helm", "helm"), "template", "slipway", filepath.Join(s.Source, "deploy", "chart"),
-		"--namespace=slipway-system", "--show-only=templates/rbac.yaml", "--set=existingSecret=unused"))
+		"--namespace=slipway-system", "--show-only=templates/rbac.yaml", "--set=existingSecret=unused,image=unused"))
 	if err != nil {
 		return err
 	}
@@ -139,7 +139,7 @@ func (s *Stack) issueCertificates() error {
 	if issued, _ := os.ReadFile(s.Path("pki", "names")); string(issued) == fmt.Sprint(names) {
 		return nil
 	}
-	serving, err := ca.Issue(pki.Request{Name: "slipway-dev", Hosts: names})
+	serving, err := ca.Issue(pki.Request{Name: "stack", Hosts: names})
 	errs := []error{err, serving.Save(s.Path("pki", "tls"))}
 	const account = "system:serviceaccount:slipway-system:slipway-"
 	for user, request := range map[string]pki.Request{

@@ -169,7 +169,7 @@ func (s *Stack) Kubeconfig(user string) string { return s.Path("pki", user+".kub
 
 // Environment returns what a user's shell needs, as NAME=VALUE. PATH is what to put before the shell's own.
 func (s *Stack) Environment() []string {
-	path := []string{s.Bin, s.Path("bin")}
+	path := slices.Compact([]string{s.Bin, filepath.Join(s.Source, "bin"), s.Path("bin")})
 	return []string{
 		"PATH=" + strings.Join(path, ":"),
 		"SLIPWAY_SERVER=" + s.Server(), "SLIPWAY_TOKEN=" + s.Token, "SLIPWAY_DEV_DIR=" + s.Dir,

@@ -22,6 +22,7 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/slipway/slipway/dev/process"
+	"github.com/slipway/slipway/dev/programs"
 	"github.com/slipway/slipway/dev/stack"
 )
 
@@ -47,7 +48,7 @@ type Fixture struct {
 func (f *Fixture) Dir() string { return filepath.Join(Source(), ".test", f.Name) }
 
 // Stack returns the running stack. With -short, it skips the test.
-func (f *Fixture) Stack(t *testing.T) *stack.Stack {
+func (f *Fixture) Stack(t testing.TB) *stack.Stack {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("needs a stack")
@@ -128,7 +129,7 @@ func Build(ctx context.Context) error {
 }
 
 // Need skips a test that cannot run here, and says so. In CI, it fails it.
-func Need(t *testing.T, have bool, what string) {
+func Need(t testing.TB, have bool, what string) {
 	t.Helper()
 	switch {
 	case have:
@@ -142,7 +143,20 @@ func Need(t *testing.T, have bool, what string) {
 
 // Eventually runs check until all of its assertions hold, and fails the test with the last ones if
 // that takes longer than limit.
-func Eventually(t *testing.T, limit time.Duration, check func(require.TestingT)) {
+func Eventually(t testing.TB, limit time.Duration, check func(require.TestingT)) {
 	t.Helper()
 	require.EventuallyWithT(t, func(c *assert.CollectT) { check(c) }, limit, min(max(limit/300, 50*time.Millisecond), time.Second))
+}
+
+// Program installs a pinned program if need be, and returns its path. With -short, it skips the test.
+func Program(t testing.TB, p programs.Program) string {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("needs " + p.Name)
+	}
+	cache, err := programs.UserCache(os.Stderr)
+	require.NoError(t, err)
+	folder, err := cache.Install(t.Context(), p)
+	require.NoError(t, err)
+	return filepath.Join(folder, p.Name)
 }

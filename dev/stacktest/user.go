@@ -19,18 +19,18 @@ import (
 )
 
 // commandTimeout is far longer than any command takes, so that one that hangs fails with its output.
-const commandTimeout = 15 * time.Minute
+const commandTimeout = 10 * time.Minute
 
 // A User has a shell that has sourced the stack's env, in an empty folder.
 type User struct {
-	T     *testing.T
+	T     testing.TB
 	Stack *stack.Stack
 	Home  string
 	env   []string
 }
 
 // NewUser returns the stack's operator.
-func NewUser(t *testing.T, s *stack.Stack) *User {
+func NewUser(t testing.TB, s *stack.Stack) *User {
 	t.Helper()
 	u := &User{T: t, Stack: s, Home: t.TempDir(), env: s.Environment()}
 	u.env[0] += ":" + os.Getenv("PATH")
@@ -41,14 +41,6 @@ func NewUser(t *testing.T, s *stack.Stack) *User {
 func (u *User) With(variables ...string) *User {
 	other := *u
 	other.env = slices.Concat(u.env, variables)
-	return &other
-}
-
-// For returns the same user, for a subtest.
-func (u *User) For(t *testing.T) *User {
-	t.Helper()
-	other := *u
-	other.T = t
 	return &other
 }
 
@@ -113,9 +105,32 @@ func (u *User) Write(name, content string) {
 	require.NoError(u.T, os.WriteFile(path, []byte(content), 0o600))
 }
 
-// Client returns the Go client with the operator's token.
+// Getenv returns one of the user's variables.
+func (u *User) Getenv(name string) string {
+	for _, variable := range slices.Backward(u.env) {
+		if value, found := strings.CutPrefix(variable, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
+// Client returns the Go client that calls as the user's CLI does.
 func (u *User) Client() *client.Client {
-	return &client.Client{Server: u.Stack.Server(), Token: u.Stack.Token}
+	return &client.Client{Server: u.Getenv("SLIPWAY_SERVER"), Token: u.Getenv("SLIPWAY_TOKEN"), Organization: u.Getenv("SLIPWAY_ORG")}
+}
+
+// In makes an organization, and returns the same user working in it.
+func (u *User) In(organization string) *User {
+	u.T.Helper()
+	u.Run(`slipway org set "$1"`, organization)
+	return u.With("SLIPWAY_ORG=" + organization)
+}
+
+// As returns a user who has a new token with a role in this one's organization.
+func (u *User) As(role client.Access) *User {
+	u.T.Helper()
+	return u.With("SLIPWAY_TOKEN=" + u.Run(`slipway token create "$1" --role "$1"`, string(role)))
 }
 
 // Cluster returns what slipway get says.

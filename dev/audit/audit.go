@@ -1,0 +1,124 @@
+// Package audit checks Slipway's promise on a stack that has come to rest: every operation has
+// ended, the stores agree, nothing exists twice or is left behind, and no secret has leaked. It
+// reads the database with SQL and the repositories with git, so as not to share Slipway's mistakes.
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/slipway/slipway/dev/stack"
+	"github.com/slipway/slipway/internal/backend"
+	"github.com/slipway/slipway/internal/cluster"
+)
+
+// A Kind is one way to break the promise.
+type Kind string
+
+// The kinds.
+const (
+	Unfinished   Kind = "unfinished"
+	Failed       Kind = "failed"
+	StuckLock    Kind = "stuck lock"
+	Disagreement Kind = "disagreement"
+	Duplicate    Kind = "duplicate"
+	Leftover     Kind = "leftover"
+	Leak         Kind = "leak"
+)
+
+// A Finding is one breach.
+type Finding struct {
+	Kind Kind
+	Text string
+}
+
+// An Audit is of one organization, so that tests can share a stack.
+type Audit struct {
+	Stack        *stack.Stack
+	Backend      *backend.Backend
+	Organization string
+	// Secrets are values to look for, besides all that looks like a token, a key or a kubeconfig.
+	Secrets []string
+	// Excused are the operations that were meant to fail.
+	Excused []string
+
+	db       *pgx.Conn
+	findings []Finding
+}
+
+// A record is a row of the table of clusters.
+type record struct {
+	ID, Name, Holder string
+	Status           cluster.Status
+	Spec             cluster.Spec
+	Resolved         cluster.Resolved
+	Revision         int
+	Paused           bool
+}
+
+// Run returns every breach.
+func (a Audit) Run(ctx context.Context) ([]Finding, error) {
+	var err error
+	if a.db, err = pgx.Connect(ctx, a.Stack.DatabaseURL("postgres")); err != nil {
+		return nil, err
+	}
+	defer a.db.Close(ctx)
+	rows, _ := a.db.Query(ctx, `SELECT id, name, holder, status, spec, resolved, revision, paused FROM clusters WHERE organization = $1`, a.Organization)
+	records, err := pgx.CollectRows(rows, pgx.RowToStructByName[record])
+	if err != nil {
+		return nil, err
+	}
+	errs := []error{a.operations(ctx), a.workflows(ctx), a.strangers(ctx, records), a.tables(ctx), a.logs()}
+	for _, c := range records {
+		if c.Holder != "" {
+			a.find(StuckLock, "%s is held by %s", c.Name, c.Holder)
+		}
+		errs = append(errs, a.cluster(ctx, c))
+	}
+	return a.findings, errors.Join(errs...)
+}
+
+func (a *Audit) find(kind Kind, format string, args ...any) {
+	a.findings = append(a.findings, Finding{kind, fmt.Sprintf(format, args...)})
+}
+
+func (a *Audit) operations(ctx context.Context) error {
+	var id, state, message string
+	rows, _ := a.db.Query(ctx, `
+		SELECT id, state, coalesce(failure->>'message', waiting_for) FROM operations
+		WHERE organization = $1 AND id <> ALL(coalesce($2::text[], '{}'))
+		AND (state = 'running' OR state = 'failed' AND failure->>'reason' <> 'Abandoned')`, a.Organization, a.Excused)
+	_, err := pgx.ForEachRow(rows, []any{&id, &state, &message}, func() error {
+		a.find(map[string]Kind{"running": Unfinished, "failed": Failed}[state], "the operation %s is %s: %s", id, state, message)
+		return nil
+	})
+	return err
+}
+
+// workflows looks at every run, those that were reset or refused too.
+func (a *Audit) workflows(ctx context.Context) error {
+	rows, _ := a.db.Query(ctx, `SELECT DISTINCT workflow_id FROM operations WHERE organization = $1`, a.Organization)
+	ids, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	if err != nil {
+		return err
+	}
+	recorded := map[string]bool{}
+	for _, id := range ids {
+		recorded[id] = true
+	}
+	runs, err := backend.ListRuns(ctx, a.Backend.Temporal, "")
+	for _, run := range runs {
+		id := run.GetExecution().GetWorkflowId()
+		if !recorded[id] && backend.OriginOf(run).Organization != a.Organization {
+			continue
+		}
+		if backend.IsOpen(run) {
+			a.find(Unfinished, "the workflow %s is running", id)
+		}
+		err = errors.Join(err, a.history(ctx, id, run.GetExecution().GetRunId()))
+	}
+	return err
+}

@@ -1,0 +1,188 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway/slipway/dev/process"
+	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/internal/capi"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/gitrepo"
+	"github.com/slipway/slipway/internal/manifest"
+	"github.com/slipway/slipway/internal/mark"
+	"github.com/slipway/slipway/internal/render"
+)
+
+// repositories returns the folders of those whose cluster's ID matches a pattern, archived or not.
+func (a *Audit) repositories(id string) []string {
+	var found []string
+	for _, pattern := range []string{"git/ORG/*-ID.git", "git/.archive/ORG/*-ID.git*", "gitea/data/gitea-repositories/*/ORG-*-ID.git"} {
+		matches, _ := filepath.Glob(a.Stack.Path(strings.NewReplacer("ORG", a.Organization, "ID", id).Replace(pattern)))
+		found = append(found, matches...)
+	}
+	return found
+}
+
+func git(ctx context.Context, repository string, args ...string) (string, error) {
+	return process.Output(exec.CommandContext(ctx, "git", append([]string{"--git-dir", repository}, args...)...))
+}
+
+// strangers looks for what belongs to the organization, and to no record.
+func (a *Audit) strangers(ctx context.Context, records []record) error {
+	known := func(name string) bool {
+		return slices.ContainsFunc(records, func(c record) bool { return strings.Contains(name, c.Name+"-"+c.ID) })
+	}
+	var namespaces corev1.NamespaceList
+	var staged corev1.SecretList
+	err := errors.Join(
+		a.Backend.Management.List(ctx, &namespaces, client.MatchingLabels{mark.Organization: a.Organization}),
+		a.Backend.Management.List(ctx, &staged, client.HasLabels{"slipway.dev/staged"}))
+	names := a.repositories("*")
+	for _, namespace := range namespaces.Items {
+		names = append(names, namespace.Name)
+	}
+	for _, name := range slices.DeleteFunc(names, known) {
+		a.find(Duplicate, "%s is of no cluster in the record", filepath.Base(name))
+	}
+	for _, secret := range staged.Items {
+		var ours bool
+		err = errors.Join(err, a.db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM operations WHERE organization = $1
+			AND acceptance->'import'->'kubeconfigSecret'->>'name' = $2)`, a.Organization, secret.Name).Scan(&ours))
+		if ours {
+			a.find(Leftover, "the kubeconfig %s is still staged", secret.Name)
+		}
+	}
+	return err
+}
+
+func (a *Audit) cluster(ctx context.Context, c record) error {
+	host, err := a.Backend.GitHost()
+	if err != nil {
+		return err
+	}
+	active, err := host.Active(ctx, gitrepo.Repo{Organization: a.Organization, Cluster: c.Name, ID: c.ID})
+	var namespaces corev1.NamespaceList
+	var tokens corev1.SecretList
+	var bindings rbacv1.ClusterRoleBindingList
+	m, marked := a.Backend.Management, client.MatchingLabels{mark.ClusterID: c.ID}
+	errs := []error{err, m.List(ctx, &namespaces, marked), m.List(ctx, &tokens, marked, client.InNamespace("kube-system")), m.List(ctx, &bindings, marked)}
+	repositories := a.repositories(c.ID)
+	for _, repository := range repositories {
+		errs = append(errs, a.commits(ctx, c, repository))
+	}
+	roles := map[string]bool{}
+	for _, token := range tokens.Items {
+		role := token.Labels[hosts.RoleLabel]
+		if roles[role] {
+			a.find(Duplicate, "%s has two tokens for %s", c.Name, role)
+		}
+		roles[role] = role != ""
+	}
+	switch left := len(namespaces.Items) + len(tokens.Items) + len(bindings.Items); {
+	case c.Status == cluster.Deleted && (active || left > 0):
+		a.find(Leftover, "the deleted %s has %d namespaces, %d tokens and %d bindings; its repository is active: %t", c.Name, len(namespaces.Items), len(tokens.Items), len(bindings.Items), active)
+	case c.Status == cluster.Deleted:
+	case c.Status != cluster.Running:
+		a.find(Unfinished, "%s is %s", c.Name, c.Status)
+	case !active || len(namespaces.Items) == 0:
+		a.find(Disagreement, "%s runs, and lacks its repository or its namespace", c.Name)
+	default:
+		errs = append(errs, a.agreement(ctx, c, repositories[0]))
+	}
+	return errors.Join(errs...)
+}
+
+var revisionTrailer = regexp.MustCompile(`(?m)^Revision: \d+$`)
+
+func (a *Audit) commits(ctx context.Context, c record, repository string) error {
+	everything, err := git(ctx, repository, "cat-file", "--batch-all-objects", "--batch")
+	if a.scan("the repository of "+c.Name, []byte(everything)); err != nil {
+		return err
+	}
+	messages, err := git(ctx, repository, "log", "--all", "--format=%B", "--invert-grep", "--grep=^Put back")
+	revisions := revisionTrailer.FindAllString(messages, -1)
+	if slices.Sort(revisions); len(slices.Compact(slices.Clone(revisions))) < len(revisions) {
+		a.find(Duplicate, "%s has a revision in two commits: %v", c.Name, revisions)
+	}
+	return err
+}
+
+// agreement compares the record with the tip of the repository, and that with the management cluster.
+func (a *Audit) agreement(ctx context.Context, c record, repository string) error {
+	read := func(path string, into any) error {
+		text, err := git(ctx, repository, "show", "main:"+path)
+		return errors.Join(err, yaml.Unmarshal([]byte(text), into))
+	}
+	var asked cluster.Spec
+	var values render.SiteValues
+	var index struct {
+		Revision string
+		Files    []string
+	}
+	if err := errors.Join(read("cluster.yaml", &asked), read("site-values.yaml", &values), read(".slipway.yaml", &index)); err != nil {
+		return err
+	}
+	set := capi.Manifests{Ref: capi.Ref{Name: c.Name, ID: c.ID}, Revision: mark.ParseRevision(index.Revision)}
+	if set.Revision.Number != c.Revision || !cluster.Same(asked, c.Spec) || !cluster.Same(values.Cluster, c.Resolved) {
+		a.find(Disagreement, "the repository of %s, at revision %d, is not what the record has at revision %d", c.Name, set.Revision.Number, c.Revision)
+	}
+	if c.Resolved.Imported {
+		if _, err := a.Backend.Management.Kubeconfig(ctx, set.Ref); err != nil {
+			a.find(Disagreement, "%s has no credential: %v", c.Name, err)
+		}
+		return nil
+	}
+	for _, path := range index.Files {
+		if o := new(manifest.Object); strings.HasPrefix(path, "manifests/") {
+			if err := read(path, o); err != nil {
+				return err
+			}
+			set.Objects = append(set.Objects, o)
+		}
+	}
+	return a.management(ctx, c, set)
+}
+
+func (a *Audit) management(ctx context.Context, c record, set capi.Manifests) (err error) {
+	m := a.Backend.Management
+	if set.Secrets, err = m.SecretValues(ctx, a.Organization, render.Output{Objects: set.Objects}.Secrets()); err != nil {
+		return err
+	}
+	drift, driftErr := m.Drift(ctx, set)
+	for _, difference := range drift {
+		a.find(Disagreement, "in the management cluster, %s", difference)
+	}
+	view, err := m.Look(ctx, m, set.Ref)
+	if err != nil || view.Cluster == nil {
+		return errors.Join(driftErr, err)
+	}
+	if paused := view.Cluster.Spec.Paused != nil && *view.Cluster.Spec.Paused; paused != c.Paused {
+		a.find(Disagreement, "the record says that %s is paused: %t", c.Name, c.Paused)
+	}
+	if len(view.Deployments) > len(c.Resolved.Pools) {
+		a.find(Duplicate, "%s has %d MachineDeployments for %d pools", c.Name, len(view.Deployments), len(c.Resolved.Pools))
+	}
+	for role, wanted := range c.Resolved.Sizes() {
+		machines := view.MachinesOf(role)
+		if len(machines) != wanted {
+			a.find(Disagreement, "%s has %d machines of %s, and not %d", c.Name, len(machines), role, wanted)
+		}
+		for _, machine := range machines {
+			if machine.Spec.Version != c.Resolved.Version {
+				a.find(Disagreement, "%s is at %s, and not %s", machine.Name, machine.Spec.Version, c.Resolved.Version)
+			}
+		}
+	}
+	return driftErr
+}
