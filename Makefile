@@ -3,12 +3,18 @@ ARCH    := $(shell go env GOARCH)
 LDFLAGS := -s -w -X github.com/slipway/slipway/internal/version.Version=$(VERSION)
 BUILD   := go build -ldflags '$(LDFLAGS)'
 DIR     ?= .dev
+SEED    ?= 1
+RUNS    ?= 3
+ONLY    ?= .
+FUZZTIME ?= 1m
+DIST    ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DEV     := bin/slipway-dev --dir $(DIR)
 
 # Every binary is static. One setting for all commands also lets them share Go's build cache.
 export CGO_ENABLED := 0
 
-.PHONY: help demo dev down build binaries linux test test-short lint generate
+.PHONY: help demo dev down build binaries terraform dist linux test test-short chaos bench fuzz histories lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' Makefile
@@ -37,22 +43,46 @@ binaries: linux
 	@$(BUILD) -o bin/slipway-dev ./dev
 	@ln -sf slipway-agent-linux-$(ARCH) bin/slipway-agent
 
+terraform: ## Build the Terraform provider into bin/
+	@go -C terraform build -ldflags '-s -w -X main.version=$(VERSION)' -o ../bin/terraform-provider-slipway .
+
+dist: ## Build archives and their checksums into dist/; PLATFORMS=linux/amd64 builds fewer
+	@VERSION=$(VERSION) LDFLAGS='$(LDFLAGS)' deploy/dist.sh $(DIST) $(PLATFORMS)
+
 linux:
 	@test "$$(uname)" = Linux || { echo 'The stack and the tests need Linux.' >&2; exit 1; }
 	@command -v go >/dev/null || { echo 'Install Go 1.26 or later first.' >&2; exit 1; }
 
-# One package at a time, so that only one stack runs at once.
+# One package at a time, so that only one stack runs at once. More than two real clusters at once
+# starve each other on two cores.
 test: binaries ## Run all tests, on stacks of their own
 	@bin/slipway-dev prepare
-	go test -vet=off -p 1 -parallel 3 -count=1 -timeout 60m ./...
+	go test -vet=off -p 1 -parallel 4 -count=1 -timeout 60m $$(go list ./... | grep -v '/e2e$$')
+	go -C terraform test -vet=off ./...
+	go test -vet=off -parallel 2 -count=1 -timeout 60m ./e2e
 
 test-short: ## Run the tests that need no stack
 	go test -vet=off -short ./...
 
-lint: binaries ## Run go vet and golangci-lint
-	go vet ./...
-	"$$(bin/slipway-dev tool golangci-lint)" run
+chaos: binaries ## Run 200 random operations while the stack is killed and frozen; SEED=N tries others
+	go test -vet=off -count=1 -timeout 2h -v ./e2e/chaos -operations 200 -seed $(SEED)
+	go test -vet=off -count=1 -timeout 1h -v ./e2e -run TestChaosOnRealHosts -seed $(SEED)
 
-generate: ## Write the generated code and manifests again
+bench: binaries ## Measure, print a table, and write .dev/bench.json; ONLY=Create and RUNS=1 do less
+	go test -vet=off -timeout 4h ./e2e/bench -run '^$$' -bench '$(ONLY)' -benchtime 1x -runs $(RUNS) -results $(CURDIR)/.dev/bench.json
+
+fuzz: ## Fuzz each parser for a minute
+	@grep -rHo --include='*_test.go' '^func Fuzz\w*' . | while IFS=': ' read -r file _ name; do \
+		go test -vet=off -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "$$(dirname $$file)" || exit; \
+	done
+
+histories: binaries ## Record the courses of workflows that workflows/testdata lacks
+	go test -vet=off -parallel 3 -count=1 -timeout 60m ./e2e/simulated -record $(CURDIR)/workflows/testdata
+
+lint: binaries ## Run go vet and golangci-lint
+	for module in . terraform; do (cd $$module && go vet ./... && "$$($(CURDIR)/bin/slipway-dev tool golangci-lint)" run) || exit; done
+
+generate: ## Write the generated code, manifests and reference again
 	go tool -modfile=dev/tools/codegen/go.mod controller-gen object crd paths=./hosts/api output:crd:dir=deploy/provider/crds
 	go tool -modfile=dev/tools/codegen/go.mod controller-gen object crd paths=./dev/simulator/api output:crd:dir=dev/simulator/crds
+	go test -vet=off ./internal/cluster ./internal/config ./starter/internal/cli -run TestReference -update

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"github.com/slipway/slipway/client"
+)
+
+const requestTimeout = time.Minute
+
+func (r *clusterResource) Create(ctx context.Context, request resource.CreateRequest, response *resource.CreateResponse) {
+	s, err := r.wanted(request.Plan.Raw)
+	var op client.Operation
+	if err == nil {
+		op, err = r.startCreate(ctx, s.Spec)
+	}
+	if err != nil {
+		report(&response.Diagnostics, "Could not create "+s.Name, err)
+		return
+	}
+	err = r.follow(ctx, &response.Diagnostics, op, s.Timeouts.Create, s.waits())
+	// An error would taint the cluster, and have the next apply destroy it.
+	if ctx.Err() != nil {
+		response.Diagnostics.AddWarning("The create of "+s.Name+" goes on", "The next apply waits for it.")
+		err = nil
+	}
+	report(&response.Diagnostics, "The create of "+s.Name+" did not finish", errors.Join(err, r.save(ctx, &response.State, request.Plan.Raw, s.Spec)))
+}
+
+// startCreate finds the create of an apply that was killed before it saved anything, by a key that is
+// the same until the name has been deleted again. Anyone else's cluster has no such key, and is refused.
+func (r *clusterResource) startCreate(ctx context.Context, spec client.Spec) (client.Operation, error) {
+	api, lastDelete := r.api.In(spec.Organization), ""
+	for op, err := range api.Operations(ctx, spec.Name) {
+		if err != nil && client.Reason(err) != "NotFound" {
+			return op, err
+		}
+		// A create that was refused has used its key up.
+		if op.Kind == "DeleteCluster" && op.State == client.Succeeded || op.Kind == "CreateCluster" && op.State == client.Refused {
+			lastDelete = op.ID
+			break
+		}
+	}
+	file, _ := json.Marshal(spec)
+	op, err := api.CreateCluster(ctx, spec, client.IdempotencyKey(fmt.Sprintf("terraform-%x", sha256.Sum256(append(file, lastDelete...)))))
+	switch {
+	case client.Reason(err) == "NameTaken":
+		return op, fmt.Errorf("%w. To manage that one here, import it as %s/%s", err, spec.Organization, spec.Name)
+	case err == nil && op.Ended():
+		return r.startUpdate(ctx, spec)
+	}
+	return op, err
+}
+
+// startUpdate returns the operation that takes a cluster to a file, or none if it is there.
+func (r *clusterResource) startUpdate(ctx context.Context, spec client.Spec) (client.Operation, error) {
+	plan, err := r.api.Plan(ctx, spec)
+	switch {
+	case err != nil || plan.Action == client.ActionNone:
+		return client.Operation{}, err
+	case plan.Action == client.ActionWait:
+		return r.api.Operation(ctx, plan.Operation)
+	}
+	return r.api.UpdateCluster(ctx, spec, client.IfMatch(plan.ETag))
+}
+
+func (r *clusterResource) Update(ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
+	s, err := r.wanted(request.Plan.Raw)
+	var op client.Operation
+	if err == nil {
+		op, err = r.startUpdate(ctx, s.Spec)
+	}
+	if err == nil {
+		err = errors.Join(r.follow(ctx, &response.Diagnostics, op, s.Timeouts.Update, s.waits()), r.save(ctx, &response.State, request.Plan.Raw, s.Spec))
+	}
+	report(&response.Diagnostics, "Could not change "+s.Name, err)
+}
+
+func (r *clusterResource) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {
+	s, _ := decode[arguments](request.State.Raw)
+	c, err := r.find(ctx, request.State.Raw)
+	var op client.Operation
+	if err == nil {
+		op, err = r.api.In(c.Organization).DeleteCluster(ctx, c.Name, client.Deletion{Force: s.ForceDelete, DeleteWorkloads: s.DeleteWorkloads}, client.IfMatch(c.ETag))
+	}
+	if err == nil {
+		err = r.follow(ctx, &response.Diagnostics, op, s.Timeouts.Delete, true)
+	}
+	if !errors.Is(err, errGone) {
+		report(&response.Diagnostics, "Could not delete "+s.Name, err)
+	}
+}
+
+// follow waits until an operation has been accepted, and with whole, until it has ended.
+func (r *clusterResource) follow(ctx context.Context, diagnostics *diag.Diagnostics, op client.Operation, timeout string, whole bool) error {
+	limit, err := time.ParseDuration(cmp.Or(timeout, "2h"))
+	if err != nil || op.ID == "" {
+		return err
+	}
+	waiting, stop := context.WithTimeout(ctx, limit)
+	defer stop()
+	op, err = r.api.Wait(waiting, op.ID, func(latest client.Operation, _ error) {
+		if !whole && latest.State == client.Running {
+			stop()
+		}
+	})
+	if len(op.Leftovers) > 0 {
+		diagnostics.AddWarning("Something of "+op.Cluster+" may be left", strings.Join(op.Leftovers, "\n"))
+	}
+	switch {
+	case !whole && op.State == client.Running:
+		return nil
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("after %s, the operation %s is still waiting for %s", limit, op.ID, cmp.Or(op.WaitingFor, "its next step"))
+	}
+	return err
+}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"github.com/slipway/slipway/client"
+)
+
+// ModifyPlan has the server judge the file, and decides whether the cluster must be replaced or resumed.
+func (r *clusterResource) ModifyPlan(ctx context.Context, request resource.ModifyPlanRequest, response *resource.ModifyPlanResponse) {
+	if request.Plan.Raw.IsNull() {
+		return
+	}
+	s, err := r.wanted(request.Plan.Raw)
+	for _, timeout := range []string{s.Timeouts.Create, s.Timeouts.Update, s.Timeouts.Delete} {
+		_, malformed := time.ParseDuration(cmp.Or(timeout, "1h"))
+		err = errors.Join(err, malformed)
+	}
+	judge := request.Config.Raw.IsFullyKnown()
+	if err == nil && request.State.Raw.IsNull() && judge {
+		// A cluster that has the name may be the one that this replaces.
+		_, absent := r.api.In(s.Organization).Cluster(ctx, s.Name)
+		judge = absent != nil
+	} else if err == nil && !request.State.Raw.IsNull() {
+		var c client.Cluster
+		if c, err = r.find(ctx, request.State.Raw); err == nil {
+			response.RequiresReplace = replacements(request, s.Spec, c)
+			changed := !request.Plan.Raw.Equal(request.State.Raw)
+			unfinished := strings.HasSuffix(string(c.Status), "_ERROR") || s.waits() && c.Status != "RUNNING"
+			if judge = judge && changed && len(response.RequiresReplace) == 0; changed || unfinished || len(c.Health.Drift) > 0 {
+				response.Plan.Raw = withUnknownOutputs(request.Plan.Raw, c)
+			}
+		}
+	}
+	if err == nil && judge {
+		var plan client.Plan
+		plan, err = r.api.Plan(ctx, s.Spec)
+		for _, warning := range plan.Warnings {
+			response.Diagnostics.AddWarning("About "+s.Name, warning)
+		}
+	}
+	report(&response.Diagnostics, "Slipway cannot take this cluster", err)
+}
+
+// replacements returns the fixed attributes that change. It compares with what the cluster has, so
+// that spelling out a default, or leaving out a range, never destroys one.
+func replacements(request resource.ModifyPlanRequest, spec client.Spec, c client.Cluster) path.Paths {
+	differs := map[string]bool{
+		"name":                           spec.Name != c.Name,
+		"organization":                   spec.Organization != c.Organization,
+		"template":                       cmp.Or(spec.Template, "hosts") != cmp.Or(c.Template, "hosts"),
+		"cloud_account":                  spec.CloudAccount != c.Spec.CloudAccount,
+		"control_plane.endpoint":         spec.ControlPlane.Endpoint != c.Spec.ControlPlane.Endpoint,
+		"control_plane.floating_address": spec.ControlPlane.FloatingAddress != c.Spec.ControlPlane.FloatingAddress,
+		"hosts.interface":                spec.Hosts.Interface != "" && spec.Hosts.Interface != c.Spec.Hosts.Interface,
+	}
+	for name, field := range fieldsOf(reflect.TypeFor[client.Network]()) {
+		given, has := reflect.ValueOf(spec.Network).FieldByIndex(field.Index), reflect.ValueOf(c.Network).FieldByIndex(field.Index)
+		differs["network."+name] = !given.IsZero() && !same(given.Interface(), has.Interface()) && !same(given.Interface(), any([]string{}))
+	}
+	var paths path.Paths
+	for name, changed := range differs {
+		root, below, nested := strings.Cut(name, ".")
+		at, steps := path.Root(root), tftypes.NewAttributePath().WithAttributeName(root)
+		if nested {
+			at, steps = at.AtName(below), steps.WithAttributeName(below)
+		}
+		found, _, _ := tftypes.WalkAttributePath(request.Config.Raw, steps)
+		if value, ok := found.(tftypes.Value); changed || ok && !value.IsFullyKnown() {
+			paths = append(paths, at)
+		}
+	}
+	return paths
+}
+
+// withUnknownOutputs keeps those known that no change can alter, since other providers are configured with them.
+func withUnknownOutputs(plan tftypes.Value, c client.Cluster) tftypes.Value {
+	var attributes map[string]tftypes.Value
+	_ = overlay(plan, outputsOf(c)).As(&attributes)
+	lasting := map[string]bool{"id": true, "cluster_id": true, "endpoint": c.Health.Endpoint != "", "ca_certificate": c.Health.Endpoint != ""}
+	for name := range fieldsOf(reflect.TypeFor[outputs]()) {
+		if !lasting[name] {
+			attributes[name] = tftypes.NewValue(attributes[name].Type(), tftypes.UnknownValue)
+		}
+	}
+	return tftypes.NewValue(plan.Type(), attributes)
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+
+	"github.com/slipway/slipway/client"
+)
+
+// A source is what both data sources have.
+type source struct{ api *client.Client }
+
+func (s *source) Configure(_ context.Context, request datasource.ConfigureRequest, _ *datasource.ConfigureResponse) {
+	s.api, _ = request.ProviderData.(*client.Client)
+}
+
+type clusterSource struct{ source }
+
+type clusterQuery struct {
+	Name         string `json:"name"`
+	Organization string `json:"organization,omitempty" doc:"Default: the provider's."`
+}
+
+func (*clusterSource) Metadata(_ context.Context, _ datasource.MetadataRequest, response *datasource.MetadataResponse) {
+	response.TypeName = "slipway_cluster"
+}
+
+func (*clusterSource) Schema(_ context.Context, _ datasource.SchemaRequest, response *datasource.SchemaResponse) {
+	response.Schema = sourceSchema[clusterQuery, outputs]("A cluster that Slipway has.")
+}
+
+func (s *clusterSource) Read(ctx context.Context, request datasource.ReadRequest, response *datasource.ReadResponse) {
+	query, _ := decode[clusterQuery](request.Config.Raw)
+	c, err := s.api.In(query.Organization).Cluster(ctx, query.Name)
+	response.State.Raw = overlay(request.Config.Raw, outputsOf(c))
+	report(&response.Diagnostics, "Could not read "+query.Name, err)
+}
+
+type joinCommandSource struct{ source }
+
+type joinQuery struct {
+	Cluster      string `json:"cluster"`
+	Organization string `json:"organization,omitempty" doc:"Default: the provider's."`
+	Role         string `json:"role" doc:"control-plane, or a pool's name."`
+	TTL          string `json:"ttl,omitempty" doc:"How long from each read the token lasts. Default: the server's, 30m."`
+}
+
+type joinCommand struct {
+	Command string `json:"command" sensitive:"true" doc:"The shell line that enrols a host. It changes once its token has expired."`
+	Expires string `json:"expires"`
+}
+
+func (*joinCommandSource) Metadata(_ context.Context, _ datasource.MetadataRequest, response *datasource.MetadataResponse) {
+	response.TypeName = "slipway_join_command"
+}
+
+func (*joinCommandSource) Schema(_ context.Context, _ datasource.SchemaRequest, response *datasource.SchemaResponse) {
+	response.Schema = sourceSchema[joinQuery, joinCommand]("The command that enrols an own host. Reading it renews the role's token.")
+}
+
+func (s *joinCommandSource) Read(ctx context.Context, request datasource.ReadRequest, response *datasource.ReadResponse) {
+	ctx, cancel := context.WithTimeout(ctx, 5*requestTimeout)
+	defer cancel()
+	query, _ := decode[joinQuery](request.Config.Raw)
+	api := s.api.In(query.Organization)
+	var line client.JoinCommand
+	op, err := api.IssueToken(ctx, query.Cluster, client.TokenRequest{Role: query.Role, TTL: query.TTL, Renew: true})
+	if err == nil {
+		_, err = api.Wait(ctx, op.ID, nil)
+	}
+	if err == nil {
+		line, err = api.JoinCommand(ctx, query.Cluster, query.Role)
+	}
+	response.State.Raw = overlay(request.Config.Raw, joinCommand{line.Command, line.Expires.Format(time.RFC3339)})
+	report(&response.Diagnostics, "Could not get a join command for "+query.Cluster, err)
+}
