@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -29,7 +30,8 @@ func TestDemo(t *testing.T) {
 	assert.Equal(t, client.Status("RUNNING"), demo.Status)
 	assert.Equal(t, 2, demo.Health.ReadyNodes)
 	assert.Regexp(t, `(?s)control-plane +1 +0 +1 +1 +\S+ left.*workers +1 +0 +1 +1 `, u.Run(`slipway hosts demo`))
-	assert.Regexp(t, `(?s)cluster.yaml.*manifests/cluster-demo.yaml.*site-values.yaml`, u.Run(`git -C "$1" ls-tree -r --name-only main`, demo.Repository))
+	repository := strings.Replace(demo.Repository, "/slipway/", "/api/v1/repos/slipway/", 1)
+	assert.Regexp(t, `(?s)cluster.yaml.*manifests/cluster-demo.yaml.*site-values.yaml`, u.gitea(repository+"/git/trees/main?recursive=true"))
 	u.in("demo").checkDNS(first, second)
 
 	// A volume of the user's that is mounted into a pod must outlast the wipe.
@@ -38,7 +40,7 @@ func TestDemo(t *testing.T) {
 	deleted := stacktest.JSON[client.Operation](u.User, `slipway delete demo --yes -o json`)
 	assert.Empty(t, deleted.Leftovers)
 	assert.Empty(t, u.Run(inventory, demo.ID))
-	assert.NoDirExists(t, demo.Repository)
+	assert.Contains(t, u.gitea(repository), `"archived":true`)
 	u.checkLeft(first)
 	u.checkLeft(second)
 	assert.Equal(t, "kept", u.on(second, `cat /srv/data/file`))
@@ -53,7 +55,8 @@ func TestDemo(t *testing.T) {
 	u.join("b", "control-plane", second)
 	u.join("b", "workers", first)
 	u.Await(patience, `slipway get b`, "INSTALLING", "running kubeadm")
-	u.Run(`slipway-dev kill worker && slipway-dev start worker && slipway watch b`)
+	u.restartWorker()
+	u.Run(`slipway watch b`)
 	assert.Equal(t, client.Status("RUNNING"), u.Cluster("b").Status)
 	b := u.in("b")
 	assert.Equal(t, "demo-control-plane=True demo-worker=True", b.Run(nodeStates))

@@ -62,8 +62,15 @@ func TestHighAvailability(t *testing.T) {
 	u.Await(patience, `slipway-dev host exec `+planes[holder]+` -- slipway-agent probe`)
 	assert.Equal(t, joined, u.on(planes[holder], `stat -c %Y /etc/kubernetes/manifests/etcd.yaml`), "a host that reboots does not bootstrap again")
 
+	u.growAfterAPause()
+	u.upgrade(addresses)
+	u.mendDrift()
+	dead := u.shrinkAndRepair()
+
+	u.Run(`slipway-dev host start "$1"`, dead)
+	u.awaitPhase("ha", dead, "Available")
 	u.Run(`slipway delete ha --yes`)
-	for _, host := range hosts[:4] {
+	for _, host := range hosts {
 		u.checkLeft(host)
 		assert.NotContains(t, u.on(host, `ip -o address`), floating+"/")
 	}

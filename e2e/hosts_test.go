@@ -52,6 +52,8 @@ func TestEnrolment(t *testing.T) {
 	assert.Equal(t, "Available", first.Phase)
 	assert.Equal(t, u.Run(`slipway-agent --version | cut -d' ' -f3`), first.AgentVersion)
 
+	u.checkRotation("door", "door-1", "prod-kub02")
+
 	u.create("overlap", fmt.Sprintf("network: {pods: [%s]}\n", netip.PrefixFrom(u.Stack.Testbed.Subnet.Addr(), 16).Masked()))
 	u.join("overlap", "control-plane", "door-2")
 	u.Await(patience, `slipway get overlap`, "BOOTSTRAPPING", "failed address: found "+u.on("door-2", `hostname -I`)+" inside network.pods")
@@ -109,7 +111,7 @@ func TestHostsThatFail(t *testing.T) {
 	u.on("frail-cp", `systemctl restart slipway-agent`)
 	u.Await(patience, `slipway-dev host exec frail-cp -- journalctl -u slipway-agent`, "leaves the host as it is")
 	assert.Equal(t, "frail-b=True frail-cp=True", frail.Run(nodeStates))
-	u.Run(`grep -vE '^    (resourceVersion|uid):' binding.yaml | kubectl create -f -`)
+	u.Run(`grep -vE '^    (resourceVersion|uid):' binding.yaml | kubectl create --validate=false -f -`)
 
 	assert.Contains(t, u.Fail(`slipway hosts remove frail frail-cp`), "the only control plane")
 	u.Run(`slipway-dev host stop frail-b`)

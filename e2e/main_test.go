@@ -29,10 +29,13 @@ func TestMain(m *testing.M) { fixture.Main(m) }
 
 func makeDemo(ctx context.Context, s *stack.Stack) error {
 	var err error
-	if demoOutput, err = stacktest.Make(ctx, "demo", "DIR="+s.Dir, "SLIPWAY_DEADLINES_RELEASE=20s", "SLIPWAY_WORKER_HEALTH_INTERVAL=20s"); err != nil {
+	if demoOutput, err = stacktest.Make(ctx, "demo", "GITEA=1", "DIR="+s.Dir, "SLIPWAY_DEADLINES_RELEASE=20s", "SLIPWAY_WORKER_HEALTH_INTERVAL=20s"); err != nil {
 		return errors.Join(err, s.Reload())
 	}
-	return s.Reload()
+	if err := s.Reload(); err != nil {
+		return err
+	}
+	return runFromTheArchive(ctx, s)
 }
 
 // makeDown also checks that nothing of the stack remains on this machine.

@@ -2,11 +2,8 @@ package e2e
 
 import (
 	"crypto/rand"
-	"net"
 	"net/http"
 	"net/http/httptest"
-
-	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/dev/mirror"
 )
@@ -14,9 +11,7 @@ import (
 // serveToHosts serves HTTP where test hosts can reach it, until the test ends.
 func serveToHosts(u *user, handler http.Handler) string {
 	u.T.Helper()
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: u.Stack.Testbed.MachineAddress().AsSlice()})
-	require.NoError(u.T, err)
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler}}
+	server := &httptest.Server{Listener: u.listenForHosts(), Config: &http.Server{Handler: handler}}
 	server.Start()
 	u.T.Cleanup(server.Close)
 	return server.URL

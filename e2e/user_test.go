@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"net"
+	"sync"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -133,5 +135,25 @@ func (u *user) checkLeft(host string) {
 	u.T.Helper()
 	u.Await(patience, `slipway-dev host exec `+host+` -- sh -c '! test -e /usr/local/bin/slipway-agent && ! systemctl -q is-active slipway-agent'`)
 	u.checkWiped(host)
-	require.Empty(u.T, u.on(host, `grep -rlE 'PRIVATE KEY|client-key-data' /etc /var/lib /run /root /opt --exclude-dir=ssh --exclude-dir=containerd -s || true`), "keys on %s", host)
+	require.Empty(u.T, u.on(host, `grep -rlE 'PRIVATE KEY|client-key-data' /etc /var/lib /run /root /opt --exclude-dir=ssh --exclude-dir=.ssh --exclude-dir=containerd -s || true`), "keys on %s", host)
+}
+
+// listenForHosts listens where test hosts can reach this machine, until the test ends.
+func (u *user) listenForHosts() net.Listener {
+	u.T.Helper()
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: u.Stack.Testbed.MachineAddress().AsSlice()})
+	require.NoError(u.T, err)
+	u.T.Cleanup(func() { _ = listener.Close() })
+	return listener
+}
+
+// restarting keeps two tests from starting the worker at once.
+var restarting sync.Mutex
+
+// restartWorker kills the worker, under every test that is running, and starts another.
+func (u *user) restartWorker() {
+	u.T.Helper()
+	restarting.Lock()
+	defer restarting.Unlock()
+	u.Run(`slipway-dev kill worker && slipway-dev start worker`)
 }

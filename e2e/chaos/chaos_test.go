@@ -1,0 +1,114 @@
+// Package chaos runs random operations on the simulated provider, while the stack is killed and
+// frozen under them. make test does a short run, and make chaos a long one.
+package chaos
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway/slipway/client"
+	"github.com/slipway/slipway/dev/audit"
+	"github.com/slipway/slipway/dev/backendtest"
+	"github.com/slipway/slipway/dev/monkey"
+	"github.com/slipway/slipway/dev/stack"
+	"github.com/slipway/slipway/dev/stacktest"
+)
+
+var (
+	seed       = flag.Uint64("seed", 1, "Fixes the operations and the faults, though not how they fall in time.")
+	operations = flag.Int("operations", 24, "How many operations to run.")
+)
+
+const (
+	atOnce   = 6
+	patience = 10 * time.Minute
+	password = "correct-horse-battery"
+)
+
+var fixture = stacktest.Fixture{Name: "chaos", Start: func(ctx context.Context, s *stack.Stack) error {
+	s.Gitea, s.Settings = true, []string{"SLIPWAY_WORKER_SWEEP_INTERVAL=10s", "SLIPWAY_DEADLINES_RELEASE=10m"}
+	if err := errors.Join(stacktest.Build(ctx), s.Up(ctx, false)); err != nil {
+		return err
+	}
+	return s.Start(ctx, "worker-2")
+}}
+
+func TestMain(m *testing.M) { fixture.Main(m) }
+
+func TestChaos(t *testing.T) {
+	u := stacktest.NewUser(t, fixture.Stack(t)).In("chaos")
+	u.Run(`echo "$1" | slipway secret set word`, password)
+	c := caller{User: u, api: u.Client(), temporal: backendtest.Open(u).Temporal}
+	for _, name := range imported {
+		u.Write(name, u.Stack.StandIn(name))
+		u.Run(`kubectl create secret generic "$1" --from-file=value="$1"`, name)
+	}
+
+	random, exists := rand.New(rand.NewPCG(*seed, 0)), map[string]bool{}
+	stop := monkey.Start(t, *seed, monkey.Components(u.Stack, "worker", "worker-2", "api", "temporal", "postgres", "gitea", "apiserver"))
+	var running errgroup.Group
+	running.SetLimit(atOnce)
+	for i := range *operations {
+		op := choose(random, i, exists)
+		running.Go(func() error { return c.run(op) })
+	}
+	assert.NoError(t, running.Wait())
+	stop()
+	t.Log(u.Run(`psql "$1" -c "SELECT kind, state, failure->>'reason' AS reason, count(*) FROM operations GROUP BY ROLLUP ((1, 2, 3)) ORDER BY 1, 2, 3"`, u.Stack.DatabaseURL("postgres")))
+
+	// What was cancelled or terminated has kept what it built, and a retry must finish it.
+	check := audit.Audit{Stack: u.Stack, Backend: backendtest.Open(u), Organization: "chaos", Secrets: []string{password, u.Stack.GiteaToken()}}
+	stacktest.Eventually(t, patience, func(t require.TestingT) {
+		for _, cluster := range c.clusters(t) {
+			require.NoError(t, c.finish(cluster))
+		}
+		findings, err := check.Run(u.T.Context())
+		require.NoError(t, err)
+		require.Empty(t, findings)
+	})
+
+	for _, cluster := range c.clusters(t) {
+		running.Go(func() error { return c.await(c.api.DeleteCluster(t.Context(), cluster.Name, client.Deletion{})) })
+	}
+	require.NoError(t, running.Wait())
+	stacktest.Eventually(t, time.Minute, func(t require.TestingT) {
+		findings, err := check.Run(u.T.Context())
+		require.NoError(t, err)
+		require.Empty(t, findings)
+	})
+}
+
+func (c caller) clusters(t require.TestingT) []client.Cluster {
+	clusters, err := client.All(c.api.Clusters(c.T.Context(), client.Filter{}))
+	require.NoError(t, err)
+	return clusters
+}
+
+// finish does what the last operation's message tells a user to.
+func (c caller) finish(cluster client.Cluster) error {
+	ctx := c.T.Context()
+	switch {
+	case cluster.Status == "RUNNING":
+		return nil
+	case cluster.Imported && cluster.Status == "BOOTSTRAP_ERROR":
+		return c.await(c.api.ImportCluster(ctx, client.Import{Name: cluster.Name, Kubeconfig: c.Stack.StandIn(cluster.Name)}))
+	}
+	return c.await(c.api.Retry(ctx, cluster.Name))
+}
+
+func (c caller) await(op client.Operation, err error) error {
+	ctx, cancel := context.WithTimeout(c.T.Context(), patience)
+	defer cancel()
+	if err == nil {
+		_, err = c.api.Wait(ctx, op.ID, nil)
+	}
+	return err
+}

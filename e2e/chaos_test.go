@@ -1,0 +1,56 @@
+package e2e
+
+import (
+	"flag"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/dev/audit"
+	"github.com/slipway/slipway/dev/backendtest"
+	"github.com/slipway/slipway/dev/monkey"
+	"github.com/slipway/slipway/dev/stacktest"
+)
+
+var seed = flag.Uint64("seed", 1, "Fixes the order of the faults on real hosts.")
+
+// TestChaosOnRealHosts kills the provider, the worker and the agents all through a create and a
+// delete. It runs alone, and before the others.
+func TestChaosOnRealHosts(t *testing.T) {
+	u := &user{onHosts(t).In("chaos")}
+	u.addHosts("chaos-1", "chaos-2")
+	u.create("a", "")
+	u.join("a", "control-plane", "chaos-1")
+	u.join("a", "workers", "chaos-2")
+	faults := []monkey.Fault{monkey.Kill(u.Stack, "provider"), monkey.Kill(u.Stack, "worker")}
+	for _, host := range []string{"chaos-1", "chaos-2"} {
+		// An agent gives up on a bootstrap that is interrupted four times.
+		bootstraps := 0
+		faults = append(faults, monkey.Fault{Name: "kill the agent of " + host, Do: func(func()) error {
+			const script = `slipway-dev host exec "$1" -- sh -c "pgrep -x kubeadm && test $2 -ge 2 || systemctl kill -s KILL slipway-agent"`
+			if kubeadm, _, _ := u.Try(script, host, strconv.Itoa(bootstraps)); kubeadm != "" {
+				bootstraps++
+			}
+			return nil
+		}})
+	}
+	check := audit.Audit{Stack: u.Stack, Backend: backendtest.Open(u.User), Organization: "chaos"}
+	under := func(script string) {
+		stop := monkey.Start(t, *seed, faults)
+		u.Run(script)
+		stop()
+		stacktest.Eventually(t, patience, func(t require.TestingT) {
+			findings, err := check.Run(u.T.Context())
+			require.NoError(t, err)
+			require.Empty(t, findings)
+		})
+	}
+
+	under(`slipway watch a`)
+	assert.Equal(t, "chaos-1=True chaos-2=True", u.in("a").Run(nodeStates))
+	under(`slipway delete a --yes`)
+	u.checkLeft("chaos-1")
+	u.checkLeft("chaos-2")
+}

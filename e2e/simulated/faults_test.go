@@ -1,0 +1,166 @@
+package simulated
+
+import (
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/slipway/slipway/activities"
+	"github.com/slipway/slipway/client"
+	"github.com/slipway/slipway/dev/stacktest"
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/workflows"
+)
+
+// registry collects the names of what a worker registers.
+type registry []string
+
+func (r *registry) RegisterWorkflow(workflow any) {
+	name := runtime.FuncForPC(reflect.ValueOf(workflow).Pointer()).Name()
+	*r = append(*r, name[strings.LastIndex(name, ".")+1:])
+}
+
+func registered() []string {
+	var names registry
+	workflows.Register(&names)
+	for method := range reflect.TypeFor[*activities.Activities]().Methods() {
+		names = append(names, method.Name)
+	}
+	return names
+}
+
+// TestFaults takes clusters through every workflow, with one kind of fault at every activity.
+func TestFaults(t *testing.T) {
+	t.Parallel()
+	for _, f := range []fault{failBefore, failAfter, cancelAt} {
+		t.Run(string(f), func(t *testing.T) {
+			t.Parallel()
+			u := newUser(t)
+			s := u.startSaboteur(f)
+			u.Run(`echo "$1" | slipway secret set word`, password)
+
+			s.lifeOnHosts()
+			s.rolloutAndDeletes()
+			s.lifeOfAnImport()
+			s.do(contract.Sweep, "")
+			s.do(contract.CheckHealth, "")
+			u.checkPromise()
+			for _, name := range registered() {
+				assert.True(t, s.names[name], "no operation of this test came to %s", name)
+			}
+			t.Logf("%d faults in %d workflows", len(s.struck), len(s.operations))
+		})
+	}
+}
+
+const (
+	podNetwork = `{name: cni, beforeNodes: true, manifest: "{apiVersion: v1, kind: ConfigMap, metadata: {name: cni}}"}`
+	withSecret = `{name: more, manifest: "{apiVersion: v1, kind: Secret, metadata: {name: more}, stringData: {word: {secretRef: word}}}"}`
+)
+
+func (s *saboteur) lifeOnHosts() {
+	u := s.worker.user
+	const file = "name: own, template: simulated-hosts, install: manual, controlPlane: {endpoint: '127.0.0.1:1'}, "
+	created := s.begin(contract.CreateCluster, file+"addons: ["+podNetwork+", "+withSecret+"]")
+	u.Await(patience, `slipway get own`, "workers: 0 of 1 hosts")
+	s.do(contract.IssueBootstrapToken, "name: own, role: workers")
+	u.enrol("own", "control-plane", "first")
+	u.enrol("own", "workers", "a")
+	// Each try at the create waits to be told, until one has come as far as its apply.
+	u.Await(patience, `slipway install own --no-wait >&2; kubectl -n `+u.Cluster("own").Namespace+` get cluster own`)
+	created()
+	u.checkPromise()
+
+	grown := s.begin(contract.UpdateCluster, file+"pools: [{name: workers, count: 2}], addons: ["+podNetwork+"]")
+	u.Await(patience, `slipway get own`, "workers: 1 of 2 hosts")
+	u.enrol("own", "workers", "b")
+	grown()
+	u.enrol("own", "workers", "spare")
+	u.Await(patience, `slipway hosts own | grep sim-spare`, "Available")
+	s.do(contract.ReplaceHost, "name: own, host: sim-a")
+	s.do(contract.ReinstateHost, "name: own, host: sim-a")
+	s.do(contract.RemoveHost, "name: own, host: sim-b")
+	s.do(contract.PauseCluster, "name: own")
+	s.do(contract.ResumeCluster, "name: own")
+	u.checkPromise()
+	s.do(contract.DeleteCluster, "name: own")
+}
+
+// rolloutAndDeletes has what only happens when operations meet: a cancel that halts a rollout, a
+// delete that takes the cluster from an update, and another that joins it.
+func (s *saboteur) rolloutAndDeletes() {
+	u := s.worker.user
+	const file = "name: cloud, template: simulated"
+	s.do(contract.CreateCluster, file)
+	u.kubectl("cloud", `scale machinedeployment cloud-workers --replicas 0`)
+	s.do(contract.UpdateCluster, file)
+	u.checkPromise()
+
+	// Tries are cancelled on the way, so the one that comes to its wait is the last.
+	var rollout sync.WaitGroup
+	rollout.Go(func() {
+		for again := true; again; {
+			err := s.try("rollout", contract.UpdateCluster, file+", variables: {FAULT: no capacity}")
+			again = s.fault == cancelAt && !s.reached("rollout", "AwaitMachines") && temporal.IsCanceledError(err)
+		}
+	})
+	if s.fault != cancelAt {
+		u.Await(patience, `slipway get cloud`, "Wait for the machines of workers", ": no capacity")
+		u.Run(`slipway cancel cloud`)
+	}
+	rollout.Wait()
+
+	u.kubectl("cloud", `create configmap slow && kubectl -n "$1" patch configmap slow -p '{"metadata": {"finalizers": ["example.com/slow"]}}'`)
+	u.Run(`slipway retry cloud --no-wait`)
+	if s.fault == cancelAt {
+		// Only the first try at a delete finds another operation on the cluster.
+		assert.True(u.T, temporal.IsCanceledError(s.try(only+"StopHolder", contract.DeleteCluster, "name: cloud")))
+	}
+	first := s.begin(contract.DeleteCluster, "name: cloud")
+	u.Await(patience, `slipway get cloud`, "DELETING", "Remove the namespace", "example.com/slow")
+	second := s.begin(contract.DeleteCluster, "name: cloud")
+	u.Await(patience, `slipway history cloud -o json | grep -c 'Wait for the delete that is under way'`)
+	u.kubectl("cloud", `patch configmap slow -p '{"metadata": {"finalizers": null}}'`)
+	first()
+	second()
+}
+
+func (s *saboteur) lifeOfAnImport() {
+	u := s.worker.user
+	u.standIn("theirs")
+	u.Run(`kubectl create secret generic "$SLIPWAY_ORG" --from-file=value=theirs`)
+	s.do(contract.ImportCluster, "name: theirs, kubeconfigSecret: {namespace: default, name: "+u.organization+"}")
+	s.do(contract.UpdateCluster, "name: theirs, addons: ["+withSecret+"]")
+	u.checkPromise()
+	s.do(contract.DeleteCluster, "name: theirs")
+}
+
+// TestDeleteAfterACancelAtEachStep has a cluster for each activity of a create, which is cancelled there.
+func TestDeleteAfterACancelAtEachStep(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	s := u.startSaboteur(cancelAt)
+	const file = "template: simulated, pools: [], addons: [" + podNetwork + "], name: "
+	require.NoError(t, s.try(only+"nothing", contract.CreateCluster, file+"whole"))
+	var lives sync.WaitGroup
+	for _, activity := range slices.DeleteFunc(registered(), func(name string) bool { return !s.names[name] || name == contract.CreateCluster }) {
+		lives.Go(func() {
+			name := strings.ToLower(activity)
+			if err := s.try(only+activity, contract.CreateCluster, file+name); err != nil {
+				assert.True(t, temporal.IsCanceledError(err), "%s: %v", activity, err)
+			}
+			_, log, err := u.Try(`slipway delete "$1" --yes`, name)
+			assert.NoError(t, err, log)
+		})
+	}
+	lives.Wait()
+	assert.Greater(t, len(stacktest.JSON[[]client.Cluster](u.User, `slipway list --status deleted -o json`)), 8)
+	u.checkPromise()
+}

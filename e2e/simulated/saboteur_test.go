@@ -1,0 +1,132 @@
+package simulated
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/interceptor"
+
+	"github.com/slipway/slipway/internal/contract"
+)
+
+// A fault is what is done to an activity.
+type fault string
+
+const (
+	failBefore fault = "before"
+	// failAfter is a worker that dies with the work done and not reported.
+	failAfter fault = "after"
+	cancelAt  fault = "cancel"
+)
+
+// A saboteur does its fault once to each activity of each operation.
+type saboteur struct {
+	interceptor.WorkerInterceptorBase
+
+	fault  fault
+	worker *worker
+
+	mu sync.Mutex
+	// operations has the operation that each workflow is a try at.
+	operations map[string]string
+	// struck has each point that has had its fault, and names each activity and workflow among those.
+	struck, names map[string]bool
+}
+
+// only begins the name of an operation that is struck at one activity, whose name follows.
+const only = "only "
+
+func (u *user) startSaboteur(f fault) *saboteur {
+	u.T.Helper()
+	s := &saboteur{fault: f, operations: map[string]string{}, struck: map[string]bool{}, names: map[string]bool{}}
+	s.worker = u.startWorker([]interceptor.WorkerInterceptor{s})
+	return s
+}
+
+func (s *saboteur) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+	return &sabotage{interceptor.ActivityInboundInterceptorBase{Next: next}, s}
+}
+
+type sabotage struct {
+	interceptor.ActivityInboundInterceptorBase
+	*saboteur
+}
+
+// due reports whether the activity has yet to be struck. A cancel ends its workflow, so there a point
+// is known by its activity's name, and later tries at the operation get past it.
+func (s *saboteur) due(info activity.Info) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	operation, point := s.operations[info.WorkflowExecution.ID], info.WorkflowExecution.ID+"/"+info.ActivityID
+	if s.fault == cancelAt {
+		point = operation + "/" + info.ActivityType.Name
+	}
+	due := !s.struck[point] && (!strings.HasPrefix(operation, only) || operation == only+info.ActivityType.Name)
+	s.struck[point], s.names[info.ActivityType.Name], s.names[info.WorkflowType.Name] = true, true, true
+	return due
+}
+
+func (s *sabotage) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
+	info := activity.GetInfo(ctx)
+	switch {
+	case !s.due(info):
+	case s.fault == failBefore:
+		return nil, errors.New("a fault before the effect")
+	case s.fault == failAfter:
+		_, err := s.Next.ExecuteActivity(ctx, in)
+		return nil, fmt.Errorf("a fault after the effect, which ended with %v", err) //nolint:errorlint // a refusal is lost as well
+	default:
+		if err := s.worker.Temporal.CancelWorkflow(ctx, info.WorkflowExecution.ID, ""); err != nil {
+			return nil, err
+		}
+	}
+	return s.Next.ExecuteActivity(ctx, in)
+}
+
+// try runs a workflow as a try at an operation.
+func (s *saboteur) try(operation, workflow, fields string) error {
+	s.mu.Lock()
+	run := s.worker.start(workflow, fields)
+	s.operations[run.GetID()] = operation
+	s.mu.Unlock()
+	return s.worker.await(run)
+}
+
+// finish tries an operation until it is not cancelled. A try that finds that the cancelled one before
+// it has done the work is refused, and that is its end too.
+func (s *saboteur) finish(workflow, fields string) error {
+	operation := fmt.Sprint(workflow, s.worker.started.Add(1))
+	for again := false; ; again = true {
+		switch err := s.try(operation, workflow, fields); {
+		case err == nil:
+			return nil
+		case contract.FromTemporal(err).Reason == contract.Cancelled:
+		case again && contract.FromTemporal(err).Reason == contract.NotFound:
+			return nil
+		case again && workflow == contract.ReplaceHost && contract.FromTemporal(err).Reason == contract.WrongStatus:
+			return nil
+		default:
+			return fmt.Errorf("%s {%s}: %w", workflow, fields, err)
+		}
+	}
+}
+
+// begin is finish in the background. It returns the wait.
+func (s *saboteur) begin(workflow, fields string) func() {
+	result := make(chan error, 1)
+	go func() { result <- s.finish(workflow, fields) }()
+	return func() { require.NoError(s.worker.user.T, <-result) }
+}
+
+func (s *saboteur) do(workflow, fields string) { s.begin(workflow, fields)() }
+
+func (s *saboteur) reached(operation, activity string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.struck[operation+"/"+activity]
+}

@@ -1,0 +1,88 @@
+package simulated
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/client"
+	"github.com/slipway/slipway/dev/programs"
+	"github.com/slipway/slipway/dev/stacktest"
+)
+
+const cloudCluster = `
+resource "slipway_cluster" "a" {
+  name      = "a"
+  template  = "simulated"
+  labels    = {}
+  variables = { SIZE = "small" }
+  %s
+}
+data "slipway_cluster" "a" { name = slipway_cluster.a.name }
+output "a" { value = "${slipway_cluster.a.status} ${slipway_cluster.a.health} ${slipway_cluster.a.ready_nodes} ${data.slipway_cluster.a.resolved_version}" }
+output "api" { value = "${slipway_cluster.a.endpoint} ${slipway_cluster.a.ca_certificate}" }
+`
+
+func TestTerraform(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	_, err := stacktest.Make(t.Context(), "terraform")
+	require.NoError(t, err)
+	u.Run(`mkdir -p tools "$1" && ln -s "$2" tools && cp "$3"/bin/terraform-provider-slipway "$1" && cp "$3"/examples/terraform/main.tf .`,
+		".terraform.d/plugins/slipway.dev/slipway/slipway/0.1.0/linux_"+runtime.GOARCH, stacktest.Program(t, programs.OpenTofu), stacktest.Source())
+	u.User = u.With("PATH="+u.Home+"/tools:"+u.Getenv("PATH"), "TF_CLI_ARGS=-no-color")
+	const apply, unchanged = `tofu apply -auto-approve`, `tofu plan -detailed-exitcode`
+	want := func(arguments string) { u.Write("a.tf", fmt.Sprintf(cloudCluster, arguments)) }
+	count := func(kind string) int { return strings.Count(u.Run(`slipway history a`), kind+" ") }
+
+	want("control_plane = { count = 2 }")
+	assert.Contains(t, u.Fail(`tofu init && tofu plan`), "controlPlane.count")
+
+	// One apply is killed, and the next interrupted, while the create waits to be told.
+	want(`install = "manual"`)
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGINT} {
+		cmd := u.Command(t.Context(), `exec `+apply+` -target slipway_cluster.a >apply.log 2>&1`)
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		require.NoError(t, cmd.Start())
+		u.Await(patience, `slipway get a && cat apply.log`, "BOOTSTRAPPED", "Still creating")
+		require.NoError(t, syscall.Kill(-cmd.Process.Pid, signal))
+		assert.Error(t, cmd.Wait())
+		u.Run(`rm apply.log`)
+	}
+	assert.Contains(t, u.Run(`tofu plan`), "slipway_cluster.a will be updated in-place")
+	u.Run(`slipway install a --no-wait && ` + apply)
+	assert.Equal(t, 1, count("CreateCluster"))
+	assert.Equal(t, "RUNNING healthy 2 v1.34.3", u.Run(`tofu output -raw a`))
+	assert.Regexp(t, `^https://\S+ -----BEGIN CERTIFICATE`, u.Run(`tofu output -raw api`))
+	assert.Equal(t, u.Run(`slipway join-command edge-1 --role workers`), u.Run(`tofu output -raw join_workers`))
+	assert.Contains(t, u.Run(apply), "0 added, 0 changed, 0 destroyed")
+
+	const scaled = `pools = [{ name = "workers", count = 2 }]` + "\n"
+	want(scaled + `network = { dns_domain = "cluster.local" }`)
+	assert.Contains(t, u.Run(apply), "0 added, 1 changed, 0 destroyed")
+	assert.Equal(t, 3, u.Cluster("a").Health.Nodes)
+	u.Run(`slipway get a --spec | sed 's/count: 2/count: 1/' | slipway apply -f -`)
+	assert.Regexp(t, `count += 1 -> 2`, u.Run(apply))
+
+	u.Run(`tofu state rm slipway_cluster.a`)
+	assert.Regexp(t, `import\s+it\s+as\s+terraform/a`, u.Fail(apply))
+	u.Run(`sed -i '/labels/d' a.tf && tofu import slipway_cluster.a terraform/a && ` + unchanged)
+
+	id := u.Cluster("a").ID
+	want(scaled + `network = { dns_domain = "other.test" }`)
+	assert.Regexp(t, `dns_domain += "cluster.local" -> "other.test" # forces replacement`, u.Run(apply))
+	assert.NotEqual(t, id, u.Cluster("a").ID)
+
+	want(`network = { dns_domain = "other.test" }
+		pools = [{ name = "workers", variables = { FAULT = "no capacity" } }]
+		timeouts = { update = "2s" }`)
+	assert.Regexp(t, `after 2s, the operation update-a-\w+ is still\s+waiting`, u.Fail(apply))
+	u.Run(`tofu destroy -auto-approve`)
+	assert.Empty(t, stacktest.JSON[[]client.Cluster](u.User, `slipway list -o json`))
+	u.checkPromise()
+}

@@ -1,0 +1,112 @@
+package workflows
+
+import (
+	"context"
+	"encoding/json"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/testsuite"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/slipway/slipway/activities"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/contract"
+)
+
+const day = 24 * time.Hour
+
+// A rehearsal runs a create on own hosts in skipped time. Its activities do nothing.
+type rehearsal struct {
+	interceptor.WorkerInterceptorBase
+	*testsuite.TestWorkflowEnvironment
+
+	accepted contract.Acceptance
+	hosts    contract.Look
+	// events counts the activities and the timers, which are what a history grows by.
+	events int
+}
+
+func rehearse(deadlines contract.Deadlines) *rehearsal {
+	var suite testsuite.WorkflowTestSuite
+	suite.SetLogger(quiet)
+	r := &rehearsal{TestWorkflowEnvironment: suite.NewTestWorkflowEnvironment(), hosts: contract.Look{Words: "workers: 0 of 1 hosts"}}
+	r.accepted = contract.Acceptance{Target: contract.Target{Name: "a"}, Deadlines: deadlines, OwnHosts: true, Building: true, Changes: []contract.Change{{Revision: 1}}}
+	r.RegisterActivity(new(activities.Activities))
+	r.SetWorkerOptions(worker.Options{Interceptors: []interceptor.WorkerInterceptor{r}})
+	r.SetOnTimerScheduledListener(func(string, time.Duration) { r.events++ })
+	return r
+}
+
+func (r *rehearsal) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+	return &standIn{interceptor.ActivityInboundInterceptorBase{Next: next}, r}
+}
+
+type standIn struct {
+	interceptor.ActivityInboundInterceptorBase
+	*rehearsal
+}
+
+func (s *standIn) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
+	s.events++
+	if finish, ok := in.Args[0].(activities.FinishInput); ok {
+		return finish.Result, nil
+	}
+	return map[string]any{"Accept": s.accepted, "Commit": "commit", "LookForHosts": s.hosts}[activity.GetInfo(ctx).ActivityType.Name], nil
+}
+
+func (r *rehearsal) create() (contract.Result, error) {
+	r.ExecuteWorkflow(CreateCluster, json.RawMessage(`{}`))
+	var result contract.Result
+	return result, r.GetWorkflowResult(&result)
+}
+
+func TestAWeekOfWaitingAddsNothing(t *testing.T) {
+	events := map[time.Duration]int{}
+	for _, wait := range []time.Duration{time.Minute, 7 * day} {
+		r := rehearse(contract.Deadlines{Hosts: 30 * day})
+		r.RegisterDelayedCallback(func() {
+			var progress contract.Progress
+			answer, err := r.QueryWorkflow(contract.StatusQuery)
+			require.NoError(t, err)
+			require.NoError(t, answer.Get(&progress))
+			assert.Equal(t, []string{"BOOTSTRAPPING", "workers: 0 of 1 hosts"}, []string{string(progress.Status), progress.WaitingFor})
+			r.hosts.Done = true
+			r.SignalWorkflow(contract.HostsSignal, r.hosts)
+		}, wait)
+		result, err := r.create()
+		require.NoError(t, err)
+		assert.Equal(t, cluster.Running, result.Status)
+		events[wait] = r.events
+	}
+	assert.Equal(t, events[time.Minute], events[7*day])
+}
+
+func TestASignalIsNotTakenAtItsWord(t *testing.T) {
+	r := rehearse(contract.Deadlines{Hosts: day})
+	r.RegisterDelayedCallback(func() { r.SignalWorkflow(contract.HostsSignal, contract.Look{Done: true}) }, time.Hour)
+	_, err := r.create()
+	assert.Equal(t, contract.DeadlineExceeded, contract.FromTemporal(err).Reason)
+	assert.ErrorContains(t, err, "was not done within 24h0m0s: workers: 0 of 1 hosts. Enrol more")
+}
+
+func TestAManualInstall(t *testing.T) {
+	for told, want := range map[time.Duration]string{0: "", 29 * day: "", 31 * day: "nobody ran slipway install a"} {
+		r := rehearse(contract.Deadlines{Install: 30 * day})
+		r.accepted.ManualInstall, r.hosts.Done = true, true
+		r.RegisterDelayedCallback(func() { r.SignalWorkflow(contract.InstallSignal, nil) }, told)
+		if _, err := r.create(); want == "" {
+			assert.NoError(t, err, told)
+		} else {
+			assert.ErrorContains(t, err, want)
+		}
+	}
+}
+
+func TestWhatHostsSayIsTextInTheUI(t *testing.T) {
+	assert.Equal(t, `\!\[a\](http\://b) \<img\> \# \*c\*`, markdown("![a](http://b)\n<img> # *c*"))
+}
