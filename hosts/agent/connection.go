@@ -112,7 +112,7 @@ func measureSkew(ctx context.Context, s server) (time.Duration, error) {
 			return 0, err
 		}
 	}
-	timeless := &tls.Config{ServerName: options.DNSName, InsecureSkipVerify: true, VerifyConnection: func(peer tls.ConnectionState) error { //nolint:gosec // verified here
+	timeless := &tls.Config{ServerName: options.DNSName, InsecureSkipVerify: true, VerifyConnection: func(peer tls.ConnectionState) error { // verified here
 		leaf := peer.PeerCertificates[0]
 		for _, intermediate := range peer.PeerCertificates[1:] {
 			options.Intermediates.AddCert(intermediate)

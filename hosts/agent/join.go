@@ -101,7 +101,7 @@ func stateFor(ctx context.Context, invitation enrolment.Invitation) (state, erro
 	if err != nil {
 		return s, err
 	}
-	public, err := x509.MarshalPKIXPublicKey(key.(crypto.Signer).Public()) //nolint:forcetypeassert // made just above
+	public, err := x509.MarshalPKIXPublicKey(key.(crypto.Signer).Public()) // made just above
 	s.Identity = enrolment.Identity{Namespace: s.Scope.Namespace, Name: name, ID: enrolment.IDFor(public)}
 	return s, err
 }

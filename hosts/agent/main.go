@@ -73,7 +73,7 @@ func probe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	unverified := &tls.Config{InsecureSkipVerify: true} //nolint:gosec // sends nothing, to this host
+	unverified := &tls.Config{InsecureSkipVerify: true} // sends nothing, to this host
 	response, err := (&http.Client{Timeout: 2 * time.Second, Transport: &http.Transport{TLSClientConfig: unverified}}).Do(request)
 	if err != nil {
 		return err

@@ -79,7 +79,7 @@ func loadState() (state, error) {
 
 func (s state) save() error {
 	s.Format = stateFormat
-	data, err := json.Marshal(s) //nolint:gosec // this file is where the key is kept
+	data, err := json.Marshal(s) // this file is where the key is kept
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"path"
@@ -18,9 +19,22 @@ import (
 	hosts "github.com/slipway/slipway/hosts/api"
 )
 
-func dialRuntime() (*grpc.ClientConn, error) {
-	return grpc.NewClient("unix:///run/containerd/containerd.sock",
-		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))
+// dialRuntime waits until containerd serves Kubernetes, which is some time after it has started.
+func dialRuntime(ctx context.Context) (*grpc.ClientConn, error) {
+	connection, err := grpc.NewClient("unix:///run/containerd/containerd.sock", grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		return nil, err
+	}
+	for {
+		if _, err = cri.NewRuntimeServiceClient(connection).Version(ctx, &cri.VersionRequest{}); err == nil {
+			return connection, nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil, errors.Join(fmt.Errorf("containerd does not answer: %w", err), connection.Close())
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
 }
 
 // kubeadmImages returns the images of a version, by the last part of their names.
@@ -43,7 +57,7 @@ func (n Node) pullImages(ctx context.Context, version string) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	images, _ := kubeadmImages(ctx, version)
-	connection, err := dialRuntime()
+	connection, err := dialRuntime(ctx)
 	if err != nil {
 		return
 	}
@@ -71,7 +85,7 @@ func (n Node) pullImages(ctx context.Context, version string) {
 func removePods(ctx context.Context, selected func(labels map[string]string) bool) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
-	connection, err := dialRuntime()
+	connection, err := dialRuntime(ctx)
 	if err != nil {
 		return err
 	}
