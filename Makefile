@@ -63,6 +63,7 @@ test: binaries ## Run all tests, on stacks of their own
 
 test-short: ## Run the tests that need no stack
 	go test -vet=off -short ./...
+	go -C terraform test -vet=off ./...
 
 chaos: binaries ## Run 200 random operations while the stack is killed and frozen; SEED=N tries others
 	go test -vet=off -count=1 -timeout 2h -v ./e2e/chaos -operations 200 -seed $(SEED)

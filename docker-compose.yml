@@ -3,7 +3,6 @@
 name: slipway
 
 x-slipway: &slipway
-  image: slipway:${SLIPWAY_VERSION:-dev}
   build:
     context: .
     dockerfile: deploy/Dockerfile
@@ -20,6 +19,8 @@ x-settings: &settings
   SLIPWAY_TEMPORAL_ADDRESS: temporal:7233
   SLIPWAY_TEMPORAL_UI: http://localhost:8233
   SLIPWAY_KUBECONFIG: /run/secrets/kubeconfig
+  SLIPWAY_API_URL: ${SLIPWAY_API_URL:-}
+  SLIPWAY_API_MANAGEMENT_URL: ${SLIPWAY_API_MANAGEMENT_URL:-}
 
 x-health: &health
   interval: 5s
@@ -30,13 +31,12 @@ x-health: &health
 services:
   api:
     <<: *slipway
+    image: slipway-api:${SLIPWAY_VERSION:-dev}
     command: [slipway, serve]
     environment:
       <<: *settings
       SLIPWAY_API_LISTEN: ":8080"
-      SLIPWAY_API_OPERATOR_TOKEN: ${SLIPWAY_TOKEN:?put a new token of at least 20 characters in .env}
-      SLIPWAY_API_URL: ${SLIPWAY_API_URL:-}
-      SLIPWAY_API_MANAGEMENT_URL: ${SLIPWAY_API_MANAGEMENT_URL:-}
+      SLIPWAY_API_OPERATOR_TOKEN: ${SLIPWAY_API_OPERATOR_TOKEN:?put a new token of at least 20 characters in .env}
     ports: ["${SLIPWAY_BIND:-127.0.0.1}:8080:8080"]
     healthcheck:
       <<: *health
@@ -44,6 +44,7 @@ services:
 
   worker:
     <<: *slipway
+    image: slipway-worker:${SLIPWAY_VERSION:-dev}
     command: [slipway-worker]
     environment:
       <<: *settings
@@ -59,7 +60,7 @@ services:
       test: [CMD, wget, -qO-, "http://127.0.0.1:9090/readyz"]
 
   postgres:
-    image: postgres:18.1
+    image: postgres:18.6
     restart: unless-stopped
     environment:
       POSTGRES_USER: slipway

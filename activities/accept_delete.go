@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/activity"
 
 	"github.com/slipway/slipway/internal/admission"
@@ -18,8 +17,12 @@ import (
 	"github.com/slipway/slipway/internal/store"
 )
 
-// patience is how many attempts a delete waits for a create that came before it.
-const patience = 20
+const (
+	// createAttempts is how many attempts a delete waits for a create that came before it.
+	createAttempts = 20
+	// staleFailure is the age at which a create's failure no longer says anything about its cluster.
+	staleFailure = 5 * time.Minute
+)
 
 // prepareDelete takes the cluster from whichever operation has it. A second delete joins the first,
 // unless only the second is forced.
@@ -36,7 +39,7 @@ func (a *Activities) prepareDelete(ctx context.Context, r *request) (decision, e
 		err = a.awaitEarlierCreate(ctx, r)
 	} else if !cluster.Ending(seen.Status) {
 		plan, refusal := a.backend.ReviewDelete(ctx, *seen, in)
-		r.op.Acceptance.Warnings, err = plan.Warnings, refusal
+		r.op.Acceptance.Warnings, err = plan.Warnings, cmp.Or(refusal, a.mayCleanUp(ctx, r, *seen))
 	}
 	return func(ctx context.Context, tx *store.Store, c *store.Cluster) error {
 		// A cluster that was asked for after this delete is not the one that it meant.
@@ -51,6 +54,22 @@ func (a *Activities) prepareDelete(ctx context.Context, r *request) (decision, e
 		}
 		return r.takeForDelete(ctx, tx, c, in.Force)
 	}, err
+}
+
+// mayCleanUp refuses the delete of onFailure where the cluster may be in use. A restore brings back
+// creates that had since succeeded, and those can fail the second time.
+func (a *Activities) mayCleanUp(ctx context.Context, r *request, c store.Cluster) error {
+	const kept = "%s is kept, since %s; slipway retry %[1]s goes on with it, and slipway delete %[1]s deletes it"
+	if r.Origin.FailedAt.IsZero() {
+		return nil
+	} else if r.Requested.Sub(r.Origin.FailedAt) > staleFailure {
+		return contract.Fail(contract.Protected, kept, c.Name, "its deadline passed while Slipway was not running")
+	}
+	built, err := a.capi.Built(ctx, c.Ref())
+	if built {
+		return contract.Fail(contract.Protected, kept, c.Name, "it has run before")
+	}
+	return err
 }
 
 func (r *request) takeForDelete(ctx context.Context, tx *store.Store, c *store.Cluster, force bool) error {
@@ -77,11 +96,11 @@ func (a *Activities) awaitEarlierCreate(ctx context.Context, r *request) error {
 	info := activity.GetInfo(ctx)
 	query := fmt.Sprintf("WorkflowType IN ('%s', '%s') AND ExecutionStatus = 'Running' AND (Phase IS NULL OR Phase = '%s' AND ClusterName = '%s')",
 		contract.CreateCluster, contract.ImportCluster, cluster.Pending, r.op.ClusterName)
-	open, err := a.backend.Temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: query})
-	if err != nil || info.Attempt > patience {
+	open, err := backend.ListRuns(ctx, a.backend.Temporal, query)
+	if err != nil || info.Attempt > createAttempts {
 		return err
 	}
-	for _, run := range open.GetExecutions() {
+	for _, run := range open {
 		if run.GetTaskQueue() != info.TaskQueue || run.GetStartTime().AsTime().After(r.Requested) {
 			continue
 		}

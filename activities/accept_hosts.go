@@ -33,9 +33,7 @@ func (a *Activities) prepareToken(_ context.Context, r *request) (decision, erro
 	if seconds, notNumber := strconv.Atoi(in.TTL); notNumber == nil {
 		ttl, err = time.Duration(min(seconds, 1<<30))*time.Second, nil
 	}
-	if in.TTL == "" {
-		ttl = a.backend.Config.Worker.TokenTTL
-	} else if err != nil || ttl < time.Second || ttl > maxTokenTTL {
+	if in.TTL != "" && (err != nil || ttl < time.Second || ttl > maxTokenTTL) {
 		problems.Add("ttl", "%q must be a duration from 1s to 168h, such as 30m", in.TTL)
 	}
 	return func(_ context.Context, _ *store.Store, c *store.Cluster) error {
@@ -109,20 +107,4 @@ func mayTakeOut(kind string, c store.Cluster, view capi.View, host hosts.Slipway
 		return contract.Fail(contract.WrongStatus, "there is no spare %s host; enrol one with slipway join-command %s --role %[1]s", host.Spec.Role, c.Name)
 	}
 	return nil
-}
-
-func (a *Activities) preparePause(_ context.Context, r *request) (decision, error) {
-	in, problems := document.Decode[contract.Target](r.Input)
-	r.aim(in, &problems)
-	return func(ctx context.Context, tx *store.Store, c *store.Cluster) error {
-		if err := r.present(c); err != nil {
-			return err
-		}
-		if !c.Installed || c.Resolved.Imported {
-			return contract.Fail(contract.WrongStatus, "Cluster API does not reconcile %s, so there is nothing to pause or resume", c.Name)
-		}
-		c.Paused = r.op.Kind == contract.PauseCluster
-		r.join(c, false)
-		return tx.SaveCluster(ctx, *c)
-	}, contract.Refuse(problems)
 }

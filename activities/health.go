@@ -23,9 +23,6 @@ const (
 	healthConcurrency = 128
 	// driftConcurrency is lower, because those checks are work for the management cluster and git.
 	driftConcurrency = 4
-	// expiryNotice is within the window in which certificates are renewed, so reaching it means that
-	// renewal has failed, or is the user's to do.
-	expiryNotice = 14 * 24 * time.Hour
 )
 
 // CheckClusters looks at every cluster that has run, and returns how many there were. Each one's
@@ -40,7 +37,7 @@ func (a *Activities) CheckClusters(ctx context.Context) (int, error) {
 			return checked, errors.Join(err, checks.Wait())
 		}
 		for _, c := range page {
-			filter.After = [3]string{c.Organization, c.Name, c.ID}
+			filter.After = store.Place{Organization: c.Organization, Name: c.Name, ID: c.ID}
 			if !cluster.Ending(c.Status) && (admission.HasRun(c) || c.Status == cluster.Running) {
 				checked++
 				checks.Go(func() error {
@@ -62,7 +59,7 @@ func (a *Activities) checkHealth(ctx context.Context, c store.Cluster, drift boo
 	if err != nil {
 		health = c.Health
 		health.State, health.Message, health.CheckedAt, health.Drift = resource.Unreachable, fmt.Sprintf("%.500s", redact.Text(err.Error())), time.Now(), nil
-	} else if health.State == resource.Healthy && time.Until(health.CertificatesExpire) < expiryNotice {
+	} else if health.State == resource.Healthy && time.Until(health.CertificatesExpire) < resource.ExpiryNotice {
 		health.State, health.Message = resource.Degraded, "a certificate or Slipway's credential expires at "+health.CertificatesExpire.Format(time.RFC3339)
 	}
 	if drift {

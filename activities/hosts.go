@@ -65,7 +65,8 @@ func (a *Activities) IssueToken(ctx context.Context, t Ticket) (time.Time, error
 	}
 	accepted := j.op.Acceptance
 	return a.capi.IssueToken(ctx, j.ref, capi.TokenRequest{
-		Role: accepted.Role, Operation: j.op.ID, Requested: j.op.RequestedAt, Expires: time.Now().Add(accepted.TTL), Keep: accepted.Renew, Extend: true,
+		Role: accepted.Role, Operation: j.op.ID, Requested: j.op.RequestedAt, Expires: time.Now().Add(cmp.Or(accepted.TTL, a.backend.Config.Worker.TokenTTL)),
+		Keep: accepted.Renew, Extend: true, Shorten: accepted.TTL != 0,
 	})
 }
 

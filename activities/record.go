@@ -8,7 +8,6 @@ import (
 	"github.com/slipway/slipway/internal/backend"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/contract"
-	"github.com/slipway/slipway/internal/resource"
 	"github.com/slipway/slipway/internal/store"
 )
 
@@ -52,6 +51,11 @@ func (a *Activities) Finish(ctx context.Context, in FinishInput) (contract.Resul
 	defer cancel()
 	switch held := j.cluster.Holder == j.op.ID; {
 	case held && in.Failure == nil && in.Result.Status == cluster.Running:
+		if j.op.Acceptance.DeleteOnFailure {
+			if err := a.capi.MarkBuilt(ctx, j.ref); err != nil {
+				return in.Result, err
+			}
+		}
 		a.checkHealth(looking, j.cluster, false)
 		a.announce(looking, j, false, j.op.Kind, "Done")
 	case held && in.Failure != nil:
@@ -91,63 +95,10 @@ func (a *Activities) end(ctx context.Context, id string, end store.Ending) (stor
 // endIfClosed ends an operation whose workflow has closed without ending it: one that was
 // terminated, or timed out. It returns the workflow's open run, if it has one.
 func (a *Activities) endIfClosed(ctx context.Context, id, workflowID, firstRunID string) (string, error) {
-	run, err := a.backend.Run(ctx, workflowID, firstRunID)
+	run, err := a.backend.LatestRun(ctx, workflowID, firstRunID)
 	if err != nil || backend.IsOpen(run) {
 		return run.GetExecution().GetRunId(), err
 	}
 	_, err = a.end(ctx, id, store.Ending{Result: contract.Result{Operation: id}, Failure: backend.Abandonment(run)})
 	return "", err
-}
-
-// StopHolder cancels the operation that a delete took the cluster from, and gives it time to end.
-// If it does not, the delete goes on: that operation can begin no more steps.
-func (a *Activities) StopHolder(ctx context.Context, in WaitInput) error {
-	j, err := a.begin(ctx, in.Ticket)
-	if err != nil {
-		return err
-	}
-	holder, err := a.store.Operation(ctx, j.op.Acceptance.Displaced)
-	if err != nil {
-		return err
-	}
-	if err := a.backend.Cancel(ctx, holder.WorkflowID, holder.FirstRunID, "the cluster is being deleted by "+j.op.ID); err != nil {
-		return err
-	}
-	_, err = a.awaitEnd(ctx, j, in.Deadline, holder.ID)
-	if contract.ReasonOf(err) == contract.DeadlineExceeded {
-		return nil
-	}
-	return err
-}
-
-// JoinDelete waits for the delete that has the cluster, and ends as that does.
-func (a *Activities) JoinDelete(ctx context.Context, in WaitInput) error {
-	j, err := a.begin(ctx, in.Ticket)
-	for id := j.op.Acceptance.Joined; err == nil; {
-		var first store.Operation
-		if first, err = a.awaitEnd(ctx, j, in.Deadline, id); err != nil {
-			break
-		}
-		if first.State == resource.Succeeded {
-			return a.store.AddLeftovers(ctx, j.op.ID, first.Leftovers...)
-		}
-		// A forced delete may have taken over from it.
-		if j, err = a.load(ctx, in.Ticket); err == nil && j.cluster.LastOperation == id {
-			return contract.Fail(first.Failure.Reason, "the delete that this one joined, %s, stopped: %s", id, first.Failure.Message)
-		}
-		id = j.cluster.LastOperation
-	}
-	return err
-}
-
-func (a *Activities) awaitEnd(ctx context.Context, j job, deadline time.Time, id string) (store.Operation, error) {
-	var other store.Operation
-	err := a.await(ctx, j, deadline, nil, func(ctx context.Context) (contract.Look, error) {
-		var err error
-		if other, err = a.store.Operation(ctx, id); err == nil && other.EndedAt == nil {
-			_, err = a.endIfClosed(ctx, id, other.WorkflowID, other.FirstRunID)
-		}
-		return contract.Look{Done: other.EndedAt != nil, Words: "the end of the operation " + id}, err
-	})
-	return other, err
 }

@@ -24,13 +24,24 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/resource"
 	"github.com/slipway/slipway/internal/version"
 )
 
-const maxAnswer = 256 << 20
+const (
+	maxAnswer = 256 << 20
+	// attempts is how often a request is made that the server, or a proxy, turns away for now.
+	attempts = 4
+)
+
+// standard gives up later than the server does. It follows no redirect, which would make a GET of a change.
+var standard = &http.Client{
+	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute, TLSHandshakeTimeout: 30 * time.Second, ResponseHeaderTimeout: 90 * time.Second},
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 // A Client is safe for use by several goroutines. Only Server and Token are required.
 type Client struct {
@@ -39,7 +50,7 @@ type Client struct {
 	Token  string
 	// Organization is the one that calls are about, unless a Spec names its own. Default: default.
 	Organization string
-	// HTTP defaults to http.DefaultClient.
+	// HTTP defaults to one that waits 90 seconds for an answer, and follows no redirect.
 	HTTP *http.Client
 }
 
@@ -85,7 +96,28 @@ func (c *Client) inCluster(name string, segments ...string) []string {
 	return c.inOrganization(append([]string{"clusters", name}, segments...)...)
 }
 
+// send asks again after a 429, and after a 502, 503 or 504 where that cannot do anything twice.
 func (c *Client) send(ctx context.Context, r request) ([]byte, error) {
+	header := http.Header{"Authorization": {"Bearer " + strings.TrimSpace(c.Token)}, "Content-Type": {"application/json"}, "User-Agent": {"slipway/" + version.Version}}
+	for _, option := range r.options {
+		option(header)
+	}
+	repeatable := r.method == http.MethodGet || header.Get("Idempotency-Key") != ""
+	for attempt := 1; ; attempt++ {
+		answer, err := c.sendOnce(ctx, r, header)
+		refusal, refused := errors.AsType[*Error](err)
+		if !refused || attempt == attempts || refusal.Status != http.StatusTooManyRequests && (!repeatable || refusal.Status < http.StatusBadGateway) {
+			return answer, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, err
+		case <-time.After(time.Duration(attempt) * 250 * time.Millisecond):
+		}
+	}
+}
+
+func (c *Client) sendOnce(ctx context.Context, r request, header http.Header) ([]byte, error) {
 	address := strings.TrimSuffix(c.Server, "/")
 	for _, segment := range r.path {
 		if strings.Trim(segment, ".") == "" {
@@ -105,14 +137,8 @@ func (c *Client) send(ctx context.Context, r request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	out.URL.RawQuery = r.query.Encode()
-	out.Header.Set("Authorization", "Bearer "+strings.TrimSpace(c.Token))
-	out.Header.Set("Content-Type", "application/json")
-	out.Header.Set("User-Agent", "slipway/"+version.Version)
-	for _, option := range r.options {
-		option(out.Header)
-	}
-	response, err := cmp.Or(c.HTTP, http.DefaultClient).Do(out)
+	out.URL.RawQuery, out.Header = r.query.Encode(), header
+	response, err := cmp.Or(c.HTTP, standard).Do(out)
 	if err != nil {
 		return nil, err
 	}
@@ -125,6 +151,9 @@ func (c *Client) send(ctx context.Context, r request) ([]byte, error) {
 	if json.Unmarshal(answer, &refusal) != nil || refusal.Detail == "" {
 		// A proxy may have answered in Slipway's place.
 		refusal = Error{Detail: fmt.Sprintf("%s answered %s; is that Slipway's API?", c.Server, response.Status)}
+		if elsewhere := response.Header.Get("Location"); elsewhere != "" {
+			refusal.Detail += " It redirects to " + elsewhere
+		}
 	}
 	refusal.Status = response.StatusCode
 	return nil, &refusal

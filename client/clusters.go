@@ -94,8 +94,8 @@ func (c *Client) Retry(ctx context.Context, name string, options ...Option) (Ope
 }
 
 // Install lets a create with install: manual go on, and returns that create.
-func (c *Client) Install(ctx context.Context, name string, options ...Option) (Operation, error) {
-	return c.command(ctx, options, name, "install")
+func (c *Client) Install(ctx context.Context, name string) (Operation, error) {
+	return c.command(ctx, nil, name, "install")
 }
 
 // Pause stops Cluster API from reconciling a cluster.

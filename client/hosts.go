@@ -12,8 +12,8 @@ func (c *Client) Hosts(ctx context.Context, name string) (Hosts, error) {
 	return get[Hosts](ctx, c, c.inCluster(name, "hosts")...)
 }
 
-// IssueToken starts to issue or renew a role's bootstrap token.
-func (c *Client) IssueToken(ctx context.Context, name string, r TokenRequest, options ...Option) (Operation, error) {
+// IssueBootstrapToken starts to issue or renew a role's bootstrap token.
+func (c *Client) IssueBootstrapToken(ctx context.Context, name string, r BootstrapTokenRequest, options ...Option) (Operation, error) {
 	return call[Operation](ctx, c, request{method: http.MethodPost, path: c.inCluster(name, "bootstrap-kubeconfig"), body: r, options: options})
 }
 

@@ -28,13 +28,17 @@ func (c *Client) Cancel(ctx context.Context, id string) (Operation, error) {
 // look, with the error if the server did not answer.
 func (c *Client) Wait(ctx context.Context, id string, progress func(Operation, error)) (Operation, error) {
 	op := Operation{ID: id, State: Queued}
+	if id == "" {
+		return op, errors.New("there is no operation to wait for")
+	}
 	for began := time.Now(); ; {
 		latest, err := c.Operation(ctx, id)
 		refusal, answered := errors.AsType[*Error](err)
 		switch {
 		case ctx.Err() != nil:
 			return op, ctx.Err()
-		case answered && refusal.Status < http.StatusInternalServerError && refusal.Status != http.StatusTooManyRequests:
+		// A proxy may answer anything while the server restarts, but it gives no reason.
+		case answered && refusal.Reason != "" && refusal.Status < http.StatusInternalServerError && refusal.Status != http.StatusTooManyRequests:
 			return op, err
 		case err == nil:
 			op = latest

@@ -31,29 +31,30 @@ type (
 
 // Cluster and the rest are what the API answers with. The server's /openapi.json describes each field.
 type (
-	Cluster    = resource.Cluster
-	Status     = cluster.Status
-	Health     = resource.Health
-	Operation  = resource.Operation
-	State      = resource.State
-	Step       = resource.Step
-	Plan       = resource.Plan
-	PlanStep   = resource.PlanStep
-	Action     = resource.Action
-	DeletePlan = resource.DeletePlan
-	Diagnosis  = resource.Diagnosis
-	Part       = resource.Part
-	Event      = resource.Event
-	Error      = resource.Error
-	Problem    = document.Problem
+	Cluster     = resource.Cluster
+	Status      = cluster.Status
+	Health      = resource.Health
+	HealthState = resource.HealthState
+	Operation   = resource.Operation
+	State       = resource.State
+	Step        = resource.Step
+	Plan        = resource.Plan
+	PlanStep    = resource.PlanStep
+	Action      = resource.Action
+	DeletePlan  = resource.DeletePlan
+	Diagnosis   = resource.Diagnosis
+	Part        = resource.Part
+	Event       = resource.Event
+	Error       = resource.Error
+	Problem     = document.Problem
 
-	Import       = resource.Import
-	Hosts        = resource.Hosts
-	Role         = resource.Role
-	Host         = resource.Host
-	Check        = resource.Check
-	TokenRequest = resource.TokenRequest
-	JoinCommand  = resource.JoinCommand
+	Import                = resource.Import
+	Hosts                 = resource.Hosts
+	Role                  = resource.Role
+	Host                  = resource.Host
+	Check                 = resource.Check
+	BootstrapTokenRequest = resource.BootstrapTokenRequest
+	JoinCommand           = resource.JoinCommand
 
 	Organization   = resource.Organization
 	AddressPool    = cluster.AddressPool
@@ -68,7 +69,25 @@ type (
 	Secret         = resource.Secret
 	Template       = resource.Template
 	Variable       = resource.Variable
+	Releases       = cluster.Releases
+	Defaults       = cluster.Defaults
 	TemplateSource = catalog.Template
+)
+
+// The statuses of a cluster.
+const (
+	StatusPending        = cluster.Pending
+	StatusBootstrapping  = cluster.Bootstrapping
+	StatusBootstrapped   = cluster.Bootstrapped
+	StatusInstalling     = cluster.Installing
+	StatusRunning        = cluster.Running
+	StatusUpdating       = cluster.Updating
+	StatusDeleting       = cluster.Deleting
+	StatusDeleted        = cluster.Deleted
+	StatusBootstrapError = cluster.BootstrapError
+	StatusInstallError   = cluster.InstallError
+	StatusUpdateError    = cluster.UpdateError
+	StatusDeleteError    = cluster.DeleteError
 )
 
 // The states of an operation.

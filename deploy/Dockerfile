@@ -1,5 +1,5 @@
 # From the checkout's root:  docker build -f deploy/Dockerfile --build-arg VERSION=v0.1.0 -t slipway:v0.1.0 .
-FROM golang:1.26.0-bookworm AS build
+FROM golang:1.26.8-bookworm AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 )
 
-// ProviderVersion is the own-hosts provider's, as clusterctl knows it. provider/metadata.yaml has its series.
-const ProviderVersion = "v0.1.0"
+// providerVersion is the own-hosts provider's, as clusterctl knows it. provider/metadata.yaml has its series.
+const providerVersion = "v0.1.0"
 
 //go:embed templates provider
 var files embed.FS
@@ -23,7 +23,7 @@ func Templates() fs.FS {
 
 // WriteProvider adds the own-hosts provider to a folder that is laid out as clusterctl's local repository.
 func WriteProvider(repository string) error {
-	folder := filepath.Join(repository, "infrastructure-slipway", ProviderVersion)
+	folder := filepath.Join(repository, "infrastructure-slipway", providerVersion)
 	kinds, err := fs.Glob(files, "provider/crds/*.yaml")
 	errs := []error{err, os.MkdirAll(folder, 0o755)}
 	for name, parts := range map[string][]string{

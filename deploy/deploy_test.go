@@ -22,7 +22,7 @@ import (
 func TestCompose(t *testing.T) {
 	compose := stacktest.Program(t, programs.Compose)
 	require.NoError(t, stacktest.Build(t.Context()))
-	given := []string{"POSTGRES_PASSWORD=a", "GITEA_PASSWORD=b", "SLIPWAY_TOKEN=" + strings.Repeat("c", 20), "MANAGEMENT_KUBECONFIG=config"}
+	given := []string{"POSTGRES_PASSWORD=a", "GITEA_PASSWORD=b", "SLIPWAY_API_OPERATOR_TOKEN=" + strings.Repeat("c", 20), "MANAGEMENT_KUBECONFIG=config"}
 	resolve := func(variables []string) (string, error) {
 		cmd := exec.CommandContext(t.Context(), compose, "--env-file", os.DevNull, "--file", "../docker-compose.yml", "config", "--format", "json")
 		cmd.Env = variables
@@ -48,7 +48,7 @@ func TestCompose(t *testing.T) {
 	}
 	require.NoError(t, json.Unmarshal([]byte(text), &file))
 	for name, service := range file.Services {
-		assert.Regexp(t, `^slipway:dev$|:\d+\.\d+`, service.Image)
+		assert.Regexp(t, `^slipway-`+name+`:dev$|:\d+\.\d+`, service.Image)
 		assert.Equal(t, name == "gitea-setup", len(service.Healthcheck.Test) == 0, name)
 		for _, port := range service.Ports {
 			assert.Equal(t, "127.0.0.1", port.HostIP, name)
@@ -60,7 +60,8 @@ func TestCompose(t *testing.T) {
 			help, err := process.Output(exec.CommandContext(t.Context(), "../bin/"+service.Command[0], append(service.Command[1:], "--help")...))
 			require.NoError(t, err)
 			for variable, value := range service.Environment {
-				if flag, ours := strings.CutPrefix(variable, "SLIPWAY_"); ours {
+				// Only doctor reads the API's addresses in the worker's container.
+				if flag, ours := strings.CutPrefix(variable, "SLIPWAY_"); ours && (name == "api" || !strings.HasPrefix(flag, "API_")) {
 					assert.Contains(t, help, "--"+strings.ToLower(strings.ReplaceAll(flag, "_", "-"))+" ")
 				}
 				t.Setenv(variable, strings.Replace(value, "/settings/git.yaml", os.DevNull, 1))

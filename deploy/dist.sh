@@ -31,7 +31,8 @@ for platform; do
 	build "$work/$name/slipway-worker" ./worker
 	build "$work/$name/slipway-provider" ./hosts/provider
 	go -C terraform build -ldflags "-s -w -X main.version=$VERSION" -o "$work/$name/terraform-provider-slipway" .
-	tar -cf - -C "$work/$name" . | gzip -1 >"$out/slipway_$name.tar.gz"
+	(cd "$work/$name" && tar --owner=0 --group=0 -cf "$out/slipway_$name.tar" -- *)
+	gzip -1 "$out/slipway_$name.tar"
 done
 
 cd "$out"

@@ -41,8 +41,9 @@ func TestTheArchive(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, u.Stack.Path("unpacked"), filepath.Dir(program))
 	}
-	version := u.Run(`git -C "$1" describe --tags --always --dirty`, stacktest.Source())
-	assert.Equal(t, "slipway: "+version+" server: "+version, u.Run(`slipway version | xargs`))
+	version := u.Run(`cut -d_ -f2 "$1"/checksums.txt`, u.Stack.Path("dist"))
+	assert.Regexp(t, "^slipway: v?"+version+" server: v?"+version+"$", u.Run(`slipway version | xargs`))
+	assert.Contains(t, u.Fail(`"$1"/terraform-provider-slipway`, u.Stack.Bin), "This binary is a plugin")
 	assert.Contains(t, u.Run(`slipway __complete get ""`), "demo")
 	u.Run(`cd "$1" && bash -n completions/slipway.bash && grep 'Apache License' LICENSE`, u.Stack.Bin)
 

@@ -37,29 +37,54 @@ func (r *clusterResource) Create(ctx context.Context, request resource.CreateReq
 	report(&response.Diagnostics, "The create of "+s.Name+" did not finish", errors.Join(err, r.save(ctx, &response.State, request.Plan.Raw, s.Spec)))
 }
 
-// startCreate finds the create of an apply that was killed before it saved anything, by a key that is
-// the same until the name has been deleted again. Anyone else's cluster has no such key, and is refused.
+// startCreate finds the create of an apply that was killed before it saved anything, by its key. A
+// cluster that another caller or another file made, or that has been changed since, is refused.
 func (r *clusterResource) startCreate(ctx context.Context, spec client.Spec) (client.Operation, error) {
-	api, lastDelete := r.api.In(spec.Organization), ""
+	api := r.api.In(spec.Organization)
+	key, err := createKey(ctx, api, spec)
+	if err != nil {
+		return client.Operation{}, err
+	}
+	op, err := api.CreateCluster(ctx, spec, client.IdempotencyKey(key))
+	if err == nil && op.Ended() {
+		var c client.Cluster
+		if c, err = api.Cluster(ctx, spec.Name); client.Reason(err) == "NotFound" {
+			// That create was terminated before it was accepted.
+			return api.CreateCluster(ctx, spec)
+		} else if err == nil && same(c.Spec, spec) {
+			return r.startUpdate(ctx, spec)
+		} else if err == nil {
+			err = &client.Error{Reason: "NameTaken", Detail: spec.Name + " exists, and has been changed since it was made"}
+		}
+	}
+	if client.Reason(err) == "NameTaken" {
+		err = fmt.Errorf("%w. To manage that one here, import it as %s/%s", err, spec.Organization, spec.Name)
+	}
+	return op, err
+}
+
+// createKey is the same until the name has been deleted again, or a create of it refused.
+func createKey(ctx context.Context, api *client.Client, spec client.Spec) (string, error) {
+	caller, err := api.Caller(ctx)
+	if err != nil {
+		return "", err
+	}
+	organization, err := api.GetOrganization(ctx, spec.Organization)
+	if err != nil {
+		return "", err
+	}
+	epoch := organization.CreatedAt.UTC().String()
 	for op, err := range api.Operations(ctx, spec.Name) {
 		if err != nil && client.Reason(err) != "NotFound" {
-			return op, err
+			return "", err
 		}
-		// A create that was refused has used its key up.
 		if op.Kind == "DeleteCluster" && op.State == client.Succeeded || op.Kind == "CreateCluster" && op.State == client.Refused {
-			lastDelete = op.ID
+			epoch = op.ID
 			break
 		}
 	}
-	file, _ := json.Marshal(spec)
-	op, err := api.CreateCluster(ctx, spec, client.IdempotencyKey(fmt.Sprintf("terraform-%x", sha256.Sum256(append(file, lastDelete...)))))
-	switch {
-	case client.Reason(err) == "NameTaken":
-		return op, fmt.Errorf("%w. To manage that one here, import it as %s/%s", err, spec.Organization, spec.Name)
-	case err == nil && op.Ended():
-		return r.startUpdate(ctx, spec)
-	}
-	return op, err
+	file, err := json.Marshal(spec)
+	return fmt.Sprintf("terraform-%x", sha256.Sum256(fmt.Appendf(file, "%s %s", caller.Name, epoch))), err
 }
 
 // startUpdate returns the operation that takes a cluster to a file, or none if it is there.
@@ -77,7 +102,12 @@ func (r *clusterResource) startUpdate(ctx context.Context, spec client.Spec) (cl
 func (r *clusterResource) Update(ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
 	s, err := r.wanted(request.Plan.Raw)
 	var op client.Operation
+	var c client.Cluster
 	if err == nil {
+		c, err = r.find(ctx, request.State.Raw)
+	}
+	// While a delete is stuck, force_delete can still be set.
+	if err == nil && (!deleting(c) || !same(c.Spec, s.Spec)) {
 		op, err = r.startUpdate(ctx, s.Spec)
 	}
 	if err == nil {

@@ -131,10 +131,14 @@ func (r *clusterResource) Read(ctx context.Context, request resource.ReadRequest
 	}
 }
 
+// same compares two values as JSON, in which the order of keys means nothing.
 func same[T any](a, b T) bool {
-	x, _ := json.Marshal(a)
-	y, _ := json.Marshal(b)
-	return string(x) == string(y)
+	plain := func(value T) (tree any) {
+		text, _ := json.Marshal(value)
+		_ = json.Unmarshal(text, &tree)
+		return tree
+	}
+	return reflect.DeepEqual(plain(a), plain(b))
 }
 
 // ImportState takes NAME, or ORGANIZATION/NAME.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,30 +26,49 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, request resource.Modif
 		_, malformed := time.ParseDuration(cmp.Or(timeout, "1h"))
 		err = errors.Join(err, malformed)
 	}
-	judge := request.Config.Raw.IsFullyKnown()
+	judge, probe := request.Config.Raw.IsFullyKnown(), s.Spec
 	if err == nil && request.State.Raw.IsNull() && judge {
 		// A cluster that has the name may be the one that this replaces.
-		_, absent := r.api.In(s.Organization).Cluster(ctx, s.Name)
-		judge = absent != nil
+		if _, absent := r.api.In(s.Organization).Cluster(ctx, s.Name); absent == nil {
+			probe.Name = unusedName
+		}
 	} else if err == nil && !request.State.Raw.IsNull() {
 		var c client.Cluster
 		if c, err = r.find(ctx, request.State.Raw); err == nil {
 			response.RequiresReplace = replacements(request, s.Spec, c)
 			changed := !request.Plan.Raw.Equal(request.State.Raw)
-			unfinished := strings.HasSuffix(string(c.Status), "_ERROR") || s.waits() && c.Status != "RUNNING"
-			if judge = judge && changed && len(response.RequiresReplace) == 0; changed || unfinished || len(c.Health.Drift) > 0 {
+			unfinished := !deleting(c) && (strings.HasSuffix(string(c.Status), "_ERROR") || s.waits() && c.Status != client.StatusRunning)
+			// The cluster that replaces this one is planned, and judged, in a call of its own.
+			if judge = judge && changed && !deleting(c) && len(response.RequiresReplace) == 0; changed || unfinished || len(c.Health.Drift) > 0 {
 				response.Plan.Raw = withUnknownOutputs(request.Plan.Raw, c)
 			}
 		}
 	}
 	if err == nil && judge {
 		var plan client.Plan
-		plan, err = r.api.Plan(ctx, s.Spec)
+		if plan, err = r.api.Plan(ctx, probe); probe.Name != s.Name && onlyLacksRanges(err) {
+			err = nil
+		}
 		for _, warning := range plan.Warnings {
 			response.Diagnostics.AddWarning("About "+s.Name, warning)
 		}
 	}
 	report(&response.Diagnostics, "Slipway cannot take this cluster", err)
+}
+
+// unusedName lets a file be judged as a new cluster's while its own name is still taken.
+const unusedName = "the-replacement"
+
+// onlyLacksRanges reports whether a file is refused only for addresses, which the destroy may set free.
+func onlyLacksRanges(err error) bool {
+	refusal, refused := errors.AsType[*client.Error](err)
+	return refused && len(refusal.Errors) > 0 && !slices.ContainsFunc(refusal.Errors, func(p client.Problem) bool {
+		return !strings.Contains(p.Message, "overlaps another cluster's") && !strings.Contains(p.Message, "are used up")
+	})
+}
+
+func deleting(c client.Cluster) bool {
+	return c.Status == client.StatusDeleting || c.Status == client.StatusDeleteError
 }
 
 // replacements returns the fixed attributes that change. It compares with what the cluster has, so
@@ -61,7 +81,7 @@ func replacements(request resource.ModifyPlanRequest, spec client.Spec, c client
 		"cloud_account":                  spec.CloudAccount != c.Spec.CloudAccount,
 		"control_plane.endpoint":         spec.ControlPlane.Endpoint != c.Spec.ControlPlane.Endpoint,
 		"control_plane.floating_address": spec.ControlPlane.FloatingAddress != c.Spec.ControlPlane.FloatingAddress,
-		"hosts.interface":                spec.Hosts.Interface != "" && spec.Hosts.Interface != c.Spec.Hosts.Interface,
+		"hosts.interface":                spec.Hosts.Interface != "" && spec.Hosts.Interface != c.Interface,
 	}
 	for name, field := range fieldsOf(reflect.TypeFor[client.Network]()) {
 		given, has := reflect.ValueOf(spec.Network).FieldByIndex(field.Index), reflect.ValueOf(c.Network).FieldByIndex(field.Index)

@@ -66,7 +66,7 @@ func (s *joinCommandSource) Read(ctx context.Context, request datasource.ReadReq
 	query, _ := decode[joinQuery](request.Config.Raw)
 	api := s.api.In(query.Organization)
 	var line client.JoinCommand
-	op, err := api.IssueToken(ctx, query.Cluster, client.TokenRequest{Role: query.Role, TTL: query.TTL, Renew: true})
+	op, err := api.IssueBootstrapToken(ctx, query.Cluster, client.BootstrapTokenRequest{Role: query.Role, TTL: query.TTL, Renew: true})
 	if err == nil {
 		_, err = api.Wait(ctx, op.ID, nil)
 	}

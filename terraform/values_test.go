@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
@@ -68,4 +69,10 @@ func TestEachFixedFieldForcesReplacement(t *testing.T) {
 		}
 	}
 	visit(nil, "", reflect.TypeFor[client.Spec]())
+}
+
+func TestTheOrderOfKeysIsNoChange(t *testing.T) {
+	if !same(json.RawMessage(`{"a": 1, "b": 2}`), json.RawMessage(`{"b": 2, "a": 1}`)) || same(json.RawMessage(`[1, 2]`), json.RawMessage(`[2, 1]`)) {
+		t.Error("objects have no order, and lists have one")
+	}
 }

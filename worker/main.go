@@ -78,7 +78,7 @@ func run(ctx context.Context, settings config.Config) error {
 		return err
 	}
 	t.Gauge("slipway_worker_running", "1 once this worker takes work.", nil, func(context.Context) ([]telemetry.Sample, error) {
-		return []telemetry.Sample{{Value: map[bool]float64{true: 1}[probes.Started.Load()]}}, nil
+		return []telemetry.Sample{telemetry.Flag(probes.Started.Load())}, nil
 	})
 	worker.SetStickyWorkflowCacheSize(cachedWorkflows)
 	return workflows.Serve(ctx, b, func() {

@@ -52,9 +52,9 @@ func (o *operation) awaitMachines(ctx workflow.Context) error {
 	return await(ctx, o, a.AwaitMachines, activities.MachinesInput{WaitInput: wait, Revision: o.change.Revision, Roles: o.change.Roles})
 }
 
-// installPodNetwork installs the add-ons that nodes need. They can be healthy only once there are
+// installEarlyAddons installs the add-ons that nodes need. They can be healthy only once there are
 // nodes, so installAddons awaits them.
-func (o *operation) installPodNetwork(ctx workflow.Context) error {
+func (o *operation) installEarlyAddons(ctx workflow.Context) error {
 	for _, addon := range o.change.Addons {
 		if !addon.BeforeNodes {
 			continue

@@ -27,7 +27,7 @@ func (o *operation) build(ctx workflow.Context) error {
 		o.become(cluster.Installing),
 		o.apply,
 		o.awaitControlPlane,
-		o.installPodNetwork,
+		o.installEarlyAddons,
 		o.awaitMachines,
 		o.installAddons,
 		when(o.change.Revision > 1, o.prune),
@@ -37,12 +37,16 @@ func (o *operation) build(ctx workflow.Context) error {
 
 // deleteWhatFailed is onFailure: delete. It runs once the diagnosis has been saved.
 func (o *operation) deleteWhatFailed(ctx workflow.Context) {
+	origin := contract.Origin{Target: o.Target, Requester: "onFailure of " + o.Operation, IfMatch: o.ClusterID, FailedAt: workflow.Now(ctx)}
+	if !o.deadline.IsZero() && o.deadline.Before(origin.FailedAt) {
+		origin.FailedAt = o.deadline
+	}
 	o.begin(ctx, "Delete what the failed create made")
 	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID:        o.Operation + "-cleanup",
 		StaticSummary:     "Delete " + o.Name + ", whose create failed",
 		ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_ABANDON,
-		Memo:              map[string]any{contract.MemoKey: contract.Origin{Target: o.Target, Requester: "onFailure of " + o.Operation, IfMatch: o.ClusterID}},
+		Memo:              map[string]any{contract.MemoKey: origin},
 	})
 	// The delete is an operation of its own, and records its own outcome.
 	_ = workflow.ExecuteChildWorkflow(ctx, contract.DeleteCluster, contract.DeleteInput{Target: o.Target}).Get(ctx, nil)

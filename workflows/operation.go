@@ -1,9 +1,10 @@
-// Package workflows has one file for each operation. They are deterministic, and branch only on
-// what their first step, Accept, has put into their history.
+// Package workflows holds the operations. They read no setting and judge nothing: their first step,
+// Accept, puts what they are to do into their history.
 package workflows
 
 import (
 	"encoding/json"
+	"time"
 
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
@@ -26,6 +27,8 @@ type operation struct {
 	// change is the one that is being converged to.
 	change contract.Change
 	commit string
+	// deadline is that of the present step, if it waits.
+	deadline time.Time
 }
 
 // A step is one line of a runbook.

@@ -32,6 +32,7 @@ func (o *operation) awaitHosts(ctx workflow.Context) error {
 		case err != nil || look.Done:
 			return err
 		case deadline == nil:
+			o.deadline = workflow.Now(ctx).Add(o.Deadlines.Hosts)
 			deadline = workflow.NewTimerWithOptions(timing, o.Deadlines.Hosts, workflow.TimerOptions{Summary: "Deadline for hosts"})
 		case deadline.IsReady():
 			return o.overdue(o.Deadlines.Hosts, look.Words+". Enrol more with slipway join-command")
@@ -51,6 +52,7 @@ func (o *operation) awaitInstall(ctx workflow.Context) error {
 	if err := do(ctx, o, a.NoteWait, activities.NoteInput{Ticket: o.begin(ctx, "Wait to be told to install"), Words: words}); err != nil {
 		return err
 	}
+	o.deadline = workflow.Now(ctx).Add(o.Deadlines.Install)
 	o.waitFor(ctx, words)
 	signals := workflow.GetSignalChannel(ctx, contract.InstallSignal)
 	told, err := workflow.AwaitWithOptions(ctx,

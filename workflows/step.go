@@ -21,9 +21,9 @@ const (
 	maxAttempts = 200
 )
 
-// WaitQueue returns the task queue of waits, which have their own so that they cannot use up the
+// waitQueue returns the task queue of waits, which have their own so that they cannot use up the
 // slots of short activities.
-func WaitQueue(taskQueue string) string { return taskQueue + "-waits" }
+func waitQueue(taskQueue string) string { return taskQueue + "-waits" }
 
 func options(summary string, attempts int32) workflow.ActivityOptions {
 	return workflow.ActivityOptions{
@@ -45,6 +45,7 @@ func bookkeeping(ctx workflow.Context, summary string) workflow.Context {
 // begin starts the next step, and returns its ticket.
 func (o *operation) begin(ctx workflow.Context, name string) activities.Ticket {
 	o.progress.Done, o.progress.Step = append(o.progress.Done, o.progress.Step), name
+	o.deadline = time.Time{}
 	o.waitFor(ctx, "")
 	return activities.Ticket{Operation: o.Operation, Number: len(o.progress.Done), Step: name, Status: o.progress.Status}
 }
@@ -52,6 +53,7 @@ func (o *operation) begin(ctx workflow.Context, name string) activities.Ticket {
 // beginWait starts a step that may take as long as limit.
 func (o *operation) beginWait(ctx workflow.Context, name string, limit time.Duration) activities.WaitInput {
 	in := activities.WaitInput{Ticket: o.begin(ctx, name), Deadline: workflow.Now(ctx).Add(limit)}
+	o.deadline = in.Deadline
 	o.waitFor(ctx, "what the pending activity's heartbeat says, until "+in.Deadline.UTC().Format(time.RFC3339))
 	return in
 }
@@ -86,7 +88,7 @@ func ask[In, Out any](ctx workflow.Context, o *operation, activity func(context.
 // can say what it was still waiting for.
 func await[In any](ctx workflow.Context, o *operation, activity func(context.Context, In) error, in In) error {
 	waiting := options(o.progress.Step, 0)
-	waiting.TaskQueue = WaitQueue(workflow.GetInfo(ctx).TaskQueueName)
+	waiting.TaskQueue = waitQueue(workflow.GetInfo(ctx).TaskQueueName)
 	waiting.StartToCloseTimeout, waiting.WaitForCancellation = workerOutage, false
 	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, waiting), activity, in).Get(ctx, nil)
 }

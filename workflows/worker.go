@@ -60,7 +60,7 @@ func Serve(ctx context.Context, b *backend.Backend, started func(), interceptors
 	steps := worker.New(b.Temporal, queue, options)
 	Register(steps)
 	options.MaxConcurrentActivityExecutionSize, options.DisableWorkflowWorker = maxWaits, true
-	for _, w := range []worker.Worker{steps, worker.New(b.Temporal, WaitQueue(queue), options)} {
+	for _, w := range []worker.Worker{steps, worker.New(b.Temporal, waitQueue(queue), options)} {
 		w.RegisterActivity(all)
 		if err := w.Start(); err != nil {
 			return err

@@ -12,6 +12,11 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations: {summary: "No worker is running, so operations stand still. Run slipway doctor."}
+      - alert: SlipwayDependencyDown
+        expr: max by (dependency) (slipway_dependency_up) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "Nothing of Slipway reaches {{ $labels.dependency }}, so operations stand still. Run slipway doctor."}
       - alert: SlipwayAPIErrors
         expr: sum(rate(slipway_http_request_duration_seconds_count{code=~"5.."}[10m])) / sum(rate(slipway_http_request_duration_seconds_count[10m])) > 0.05
         for: 10m

@@ -12,6 +12,8 @@ spec:
       labels: {app.kubernetes.io/name: slipway-provider}
     spec:
       serviceAccountName: slipway-provider
+      # For a private registry. If there is no such Secret, the kubelet only warns.
+      imagePullSecrets: [{name: slipway-pull}]
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

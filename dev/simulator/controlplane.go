@@ -37,7 +37,7 @@ func (s simulator) reconcileControlPlane(ctx context.Context, c *api.SimulatedCo
 		return nil
 	}
 	before, unwanted := c.DeepCopy(), list.Items
-	c.Status = api.ControlPlaneStatus{ObservedGeneration: c.Generation, Version: c.Status.Version, Replicas: int32(len(list.Items))} //nolint:gosec // a few
+	c.Status = api.ControlPlaneStatus{ObservedGeneration: c.Generation, Version: c.Status.Version, Replicas: int32(len(list.Items))} // a few
 	c.Status.Initialization.ControlPlaneInitialized = true
 	for i := range c.Spec.Replicas {
 		name := fmt.Sprintf("%s-control-plane-%s-%d", c.Name, strings.ReplaceAll(c.Spec.Version, ".", "-"), i)

@@ -133,7 +133,7 @@ func (s *Stack) Stop(names ...string) error {
 
 // answers returns a check that a URL on loopback answers 200.
 func answers(url string) func(context.Context) error {
-	unverified := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true} //nolint:gosec // a probe of a process of our own
+	unverified := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true} // a probe of a process of our own
 	return func(ctx context.Context) error {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 		if err != nil {

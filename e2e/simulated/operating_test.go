@@ -115,6 +115,7 @@ git: {folder: git}
 	stopAPI := u.Background("api.log", `slipway serve --kubeconfig "$1"`, u.Stack.Kubeconfig("api"))
 	stopWorker := u.Background("worker.log", `slipway-worker --kubeconfig "$1"`, u.Stack.Kubeconfig("worker"))
 	u.Await(patience, `curl -fsS $SLIPWAY_SERVER/healthz && curl -sS $SLIPWAY_SERVER/readyz http://`+worker+`/readyz`, "waiting for: PostgreSQL, Temporal\nwaiting for: PostgreSQL, Temporal")
+	assert.Contains(t, u.Run(`curl -fsS $SLIPWAY_SERVER/metrics`), `slipway_dependency_up{dependency="Temporal"} 0`)
 
 	u.Run(`psql "$1" -c "ALTER SYSTEM SET ssl_cert_file = '$2/tls.crt'" -c "ALTER SYSTEM SET ssl_key_file = '$2/tls.key'" -c 'ALTER SYSTEM SET ssl = on' \
 		-c 'SELECT pg_reload_conf()' -c 'CREATE DATABASE production' && temporal operator namespace create --namespace production`, u.Stack.DatabaseURL("postgres"), u.Stack.Path("pki"))
@@ -134,6 +135,7 @@ git: {folder: git}
 	u.checkMetrics(u.Run(`curl -fsS $SLIPWAY_SERVER/metrics http://` + worker + `/metrics`))
 	u.Run(`slipway delete a --yes`)
 	u.Await(patience, `curl -s -Z -i -H "Authorization: Bearer $SLIPWAY_TOKEN" "$SLIPWAY_SERVER/v1/whoami?[1-200]"`, "429 Too Many Requests", "Retry-After: 1")
+	u.Await(patience, `curl -s -Z "$SLIPWAY_SERVER/readyz?[1-200]"`, "RateLimited")
 	assert.NoError(t, stopAPI())
 	assert.NoError(t, stopWorker())
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/slipway/slipway/client"
 )
 
-// TestRestoresFromAnotherMoment takes one store at a time back to before a change. It runs alone.
+// TestRestoresFromAnotherMoment takes PostgreSQL back to before a change, and then the other three. It runs alone.
 func TestRestoresFromAnotherMoment(t *testing.T) {
 	u := newUser(t)
 	const grown = "pools: [{name: workers, count: 2}]\n"
@@ -39,4 +39,27 @@ func TestRestoresFromAnotherMoment(t *testing.T) {
 	assert.Contains(t, u.Run(`slipway plan -f a.yaml`), "MachineDeployment/a-workers differs")
 	assert.Equal(t, client.Succeeded, u.apply("a", grown).State)
 	u.checkPromise()
+}
+
+// TestARestoredCreateDeletesNothing brings back a create that had succeeded, and has it fail. It runs alone.
+func TestARestoredCreateDeletesNothing(t *testing.T) {
+	u := newUser(t)
+	u.apply("a", "install: manual\nonFailure: delete\n", "--no-wait")
+	u.Await(patience, `slipway get a`, "BOOTSTRAPPED")
+	u.BackUp("waiting")
+	u.Run(`slipway install a`)
+	a, machines := u.Cluster("a"), u.kubectl("a", `get machines -o name`)
+
+	u.Restore("waiting", "postgres", "temporal")
+	u.kubectl("a", `label cluster a --overwrite slipway.dev/cluster-id=other`)
+	assert.Contains(t, u.Fail(`slipway install a`), "not this cluster's")
+	u.Await(patience, `slipway history a -o json`, "a is kept, since it has run before")
+	u.Run(`temporal workflow start --task-queue slipway --type DeleteCluster --input "$1" --memo "slipway=$2"`,
+		`{"name": "a", "organization": "`+u.organization+`"}`, `{"failedAt": "2026-01-01T00:00:00Z"}`)
+	u.Await(patience, `slipway history a -o json`, "its deadline passed while Slipway was not running")
+
+	u.kubectl("a", `label cluster a --overwrite slipway.dev/cluster-id=`+a.ID)
+	u.Run(`slipway retry a --no-wait && slipway install a || slipway watch a`)
+	assert.Equal(t, machines, u.kubectl("a", `get machines -o name`))
+	u.Run(`slipway delete a --yes`)
 }

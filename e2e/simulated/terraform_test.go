@@ -71,9 +71,12 @@ func TestTerraform(t *testing.T) {
 
 	u.Run(`tofu state rm slipway_cluster.a`)
 	assert.Regexp(t, `import\s+it\s+as\s+terraform/a`, u.Fail(apply))
-	u.Run(`sed -i '/labels/d' a.tf && tofu import slipway_cluster.a terraform/a && ` + unchanged)
+	u.Run(`sed -i '/labels/d' a.tf && tofu import slipway_cluster.a a && ` + unchanged)
 
 	id := u.Cluster("a").ID
+	want(`network = { dns_domain = "no good" }`)
+	assert.Contains(t, u.Fail(apply), "network.dnsDomain", "a replacement is judged before anything is destroyed")
+	assert.Equal(t, id, u.Cluster("a").ID)
 	want(scaled + `network = { dns_domain = "other.test" }`)
 	assert.Regexp(t, `dns_domain += "cluster.local" -> "other.test" # forces replacement`, u.Run(apply))
 	assert.NotEqual(t, id, u.Cluster("a").ID)
@@ -82,6 +85,7 @@ func TestTerraform(t *testing.T) {
 		pools = [{ name = "workers", variables = { FAULT = "no capacity" } }]
 		timeouts = { update = "2s" }`)
 	assert.Regexp(t, `after 2s, the operation update-a-\w+ is still\s+waiting`, u.Fail(apply))
+	assert.Contains(t, u.Run(`slipway delete edge-1 --yes && tofu plan -target slipway_cluster.edge`), "1 to add")
 	u.Run(`tofu destroy -auto-approve`)
 	assert.Empty(t, stacktest.JSON[[]client.Cluster](u.User, `slipway list -o json`))
 	u.checkPromise()

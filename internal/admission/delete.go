@@ -7,25 +7,10 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/internal/contract"
-	"github.com/slipway/slipway/internal/dialguard"
 	"github.com/slipway/slipway/internal/redact"
 	"github.com/slipway/slipway/internal/resource"
 	"github.com/slipway/slipway/internal/store"
-	"github.com/slipway/slipway/internal/workload"
 )
-
-// Reach connects to a cluster with Slipway's own credential. Where Cluster API has chosen the
-// address, only the limits that always hold apply.
-func (r Reviewer) Reach(ctx context.Context, c store.Cluster) (*workload.Cluster, error) {
-	config, err := r.Management.Kubeconfig(ctx, c.Ref())
-	if err != nil {
-		return nil, err
-	}
-	if c.Resolved.Imported {
-		return workload.Connect(config, r.Guard)
-	}
-	return workload.Connect(config, dialguard.Anywhere)
-}
 
 // Protection refuses the delete of a protected cluster. No flag gets past it.
 func Protection(c store.Cluster) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/render"
 	"github.com/slipway/slipway/internal/store"
+	"github.com/slipway/slipway/internal/workload"
 )
 
 // A Reviewer judges requests against a running installation.
@@ -180,4 +181,17 @@ func Render(ctx context.Context, db *store.Store, revision store.Revision) (rend
 	}
 	output, problems := render.Render(render.Input{ID: revision.ClusterID, Cluster: revision.State, Templates: templates})
 	return output, contract.Refuse(problems)
+}
+
+// Reach connects to a cluster with Slipway's own credential. Where Cluster API has chosen the
+// address, only the limits that always hold apply.
+func (r Reviewer) Reach(ctx context.Context, c store.Cluster) (*workload.Cluster, error) {
+	config, err := r.Management.Kubeconfig(ctx, c.Ref())
+	if err != nil {
+		return nil, err
+	}
+	if c.Resolved.Imported {
+		return workload.Connect(config, r.Guard)
+	}
+	return workload.Connect(config, dialguard.Anywhere)
 }

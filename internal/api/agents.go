@@ -38,7 +38,7 @@ func (a *agents) path(arch string) string {
 }
 
 func (a *agents) serve(w http.ResponseWriter, r *http.Request) {
-	if arch := r.PathValue("arch"); enrolment.Machines[arch] != "" {
+	if arch := r.PathValue("arch"); enrolment.Architectures[arch] != "" {
 		http.ServeFile(w, r, a.path(arch))
 	} else {
 		http.NotFound(w, r)
@@ -50,7 +50,7 @@ func (a *agents) list(address string) (map[string]enrolment.Agent, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	found := map[string]enrolment.Agent{}
-	for arch := range enrolment.Machines {
+	for arch := range enrolment.Architectures {
 		info, err := os.Stat(a.path(arch))
 		if err != nil {
 			continue

@@ -131,7 +131,8 @@ func (s *Server) listClusters(ctx context.Context, organization string, in Filte
 	if err != nil {
 		return none, err
 	}
-	copy(filter.After[:], strings.Split(after, "/"))
+	place := strings.Split(after+"//", "/")
+	filter.After = store.Place{Organization: place[0], Name: place[1], ID: place[2]}
 	clusters, err := s.Store.Clusters(ctx, filter)
 	return paged(s.describeClusters(ctx, clusters...), in.Paging, func(c resource.Cluster) string { return c.Organization + "/" + c.Name + "/" + c.ID }), err
 }
@@ -150,7 +151,7 @@ func (s *Server) describeClusters(ctx context.Context, clusters ...store.Cluster
 			ID: c.ID, Name: c.Name, Organization: c.Organization, Status: c.Status, Labels: c.Spec.Labels,
 			Imported: r.Imported, Paused: c.Paused, Template: r.Template, Version: cmp.Or(r.Version, c.Health.Version),
 			NewerVersion: releases[r.Template].Newer(r.Version, r.Channel), Deprecation: releases[r.Template].Deprecation(r.Version),
-			Network: r.Network, Health: c.Health, Spec: c.Spec, ETag: c.ETag(), Revision: c.Revision, Repository: c.Repository,
+			Network: r.Network, Interface: r.Hosts.Interface, Health: c.Health, Spec: c.Spec, ETag: c.ETag(), Revision: c.Revision, Repository: c.Repository,
 			Namespace: c.Ref().Namespace(), CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt, DeletedAt: c.DeletedAt,
 		}
 		described[i].Health.CA = ""

@@ -57,7 +57,7 @@ func explain(ctx context.Context, err error) *problem {
 }
 
 // huma makes errors of its own, about parameters and sizes, through this variable.
-func init() { //nolint:gochecknoinits // huma has no other hook
+func init() { // huma has no other hook
 	huma.NewError = func(status int, message string, details ...error) huma.StatusError {
 		p := newProblem(status, contract.Invalid, message)
 		if status == http.StatusRequestEntityTooLarge {

@@ -2,9 +2,9 @@ package api
 
 import (
 	"context"
-	"time"
 
 	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/internal/resource"
 	"github.com/slipway/slipway/internal/telemetry"
 )
 
@@ -31,7 +31,7 @@ func (s *Server) gauges() {
 		})
 	s.Telemetry.Gauge("slipway_cluster_concerns", "Clusters that need someone to look at them.", []string{"concern"},
 		func(ctx context.Context) ([]telemetry.Sample, error) {
-			c, err := s.Store.Concerns(ctx, 14*24*time.Hour, 3*s.Config.Worker.HealthInterval)
+			c, err := s.Store.Concerns(ctx, resource.ExpiryNotice, 3*s.Config.Worker.HealthInterval)
 			return []telemetry.Sample{
 				{Labels: []string{"drift"}, Value: c.Drift},
 				{Labels: []string{"certificates"}, Value: c.Certificates},

@@ -55,7 +55,7 @@ func (s *Server) admit(c huma.Context, role resource.Access) (resource.Caller, e
 		who, _, _ = net.SplitHostPort(c.RemoteAddr())
 	}
 	if !s.limiter(who).Allow() {
-		return caller, contract.Fail(contract.RateLimited, "more than %g requests a second; slow down", s.Config.API.Rate)
+		return caller, s.tooFast()
 	}
 	organization := c.Param("org")
 	if err != nil {
@@ -96,6 +96,10 @@ func need(has bool, role resource.Access) error {
 
 func noOrganization(name string) error {
 	return contract.Fail(contract.NotFound, "there is no organization %.60q; slipway whoami lists yours, and --org chooses one", name)
+}
+
+func (s *Server) tooFast() error {
+	return contract.Fail(contract.RateLimited, "more than %g requests a second; slow down", s.Config.API.Rate)
 }
 
 func (s *Server) limiter(who string) *rate.Limiter {

@@ -51,7 +51,7 @@ func (s *Server) hostRoutes() {
 	handle(s, read("/host-settings", "getHostSettings", "Get what a host is checked against", resource.Viewer, "application/json"), s.hostSettings)
 	handle(s, read("/bootstrap-kubeconfig", "getBootstrapKubeconfig", "Get a role's live token, as a bootstrap kubeconfig", resource.Editor, yamlType), s.bootstrapKubeconfig)
 	handle(s, read("/join-command", "getJoinCommand", "Get the shell line that enrols a host with a role's live token", resource.Editor, ""), s.joinCommand)
-	handle(s, change(http.MethodPost, clusterPath+"/bootstrap-kubeconfig", "issueBootstrapToken", "Issue or renew a role's token", reflect.TypeFor[resource.TokenRequest]()), s.issueToken)
+	handle(s, change(http.MethodPost, clusterPath+"/bootstrap-kubeconfig", "issueBootstrapToken", "Issue or renew a role's token", reflect.TypeFor[resource.BootstrapTokenRequest]()), s.issueToken)
 	handle(s, change(http.MethodDelete, hostPath, "removeHost", "Drain, wipe and forget a host", nil), s.hostCommand(contract.RemoveHost))
 	handle(s, change(http.MethodPost, hostPath+"/replace", "replaceHost", "Move a host's machine to a spare", nil), s.hostCommand(contract.ReplaceHost))
 	handle(s, change(http.MethodPost, hostPath+"/reinstate", "reinstateHost", "Use a host that was set aside again", nil), s.hostCommand(contract.ReinstateHost))
@@ -91,7 +91,7 @@ func (s *Server) hostSettings(ctx context.Context, in *Named) (*file, error) {
 func (s *Server) issueToken(ctx context.Context, in *clusterChange) (*started, error) {
 	o := order{Conditions: in.Conditions, workflow: contract.IssueBootstrapToken, target: in.target()}
 	return start(ctx, s, o, in.RawBody, func(*order) (contract.TokenInput, error) {
-		request, err := decode[resource.TokenRequest](in.RawBody)
+		request, err := decode[resource.BootstrapTokenRequest](in.RawBody)
 		if err == nil {
 			_, err = s.findWithHosts(ctx, in.Named)
 		}

@@ -50,8 +50,8 @@ func (s *Server) operation(ctx context.Context, id string, role resource.Access)
 		return described, err
 	}
 	if op == nil {
-		run, err := s.Run(ctx, strings.ToValidUTF8(id, ""), "")
-		if _, ours := verbs[run.GetType().GetName()]; err != nil || !ours {
+		run, err := s.LatestRun(ctx, strings.ToValidUTF8(id, ""), "")
+		if _, ours := verbs[run.GetType().GetName()]; err != nil || !ours || run.GetTaskQueue() != s.Config.Temporal.TaskQueue {
 			return described, cmp.Or(err, missing)
 		}
 		// Another client's workflow ID is not always the operation's.
@@ -122,7 +122,7 @@ func (s *Server) describeOperation(ctx context.Context, op store.Operation) reso
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	run, err := s.Run(ctx, op.WorkflowID, op.FirstRunID)
+	run, err := s.LatestRun(ctx, op.WorkflowID, op.FirstRunID)
 	if err != nil || backend.IsOpen(run) {
 		s.watched.Add(op.ID, time.Now())
 		return s.operationOf(op)

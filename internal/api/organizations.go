@@ -110,6 +110,9 @@ func (s *Server) setOrganization(ctx context.Context, in *organizationBody) (*bo
 // deleteOrganization removes the secrets while the organization is still locked, so that a request
 // that is cut off can be made again, and no later organization of the name inherits them.
 func (s *Server) deleteOrganization(ctx context.Context, in *InOrganization) (*struct{}, error) {
+	if in.Org == cluster.DefaultOrganization {
+		return nil, contract.Fail(contract.Protected, "the organization default cannot be deleted: files that name none belong to it")
+	}
 	return nil, orNotFound(s.Store.DeleteOrganization(ctx, in.Org, func() error {
 		secrets, err := s.Management.Secrets(ctx, in.Org)
 		for _, secret := range secrets {

@@ -1,10 +1,11 @@
-// Package api is the REST API. It checks who is asking, reads the record, and starts workflows. It
-// never writes a cluster's record itself.
+// Package api is the REST API. It checks who is asking, reads the record, and starts workflows. Only
+// those change a cluster.
 package api
 
 import (
 	"context"
 	"encoding/json"
+	"net"
 	"net/http"
 	"reflect"
 	"strconv"
@@ -105,6 +106,12 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
+	// guard limits those that have a token by who they are. Probes come from an address of their own.
+	if address, _, _ := net.SplitHostPort(r.RemoteAddr); !strings.HasPrefix(r.URL.Path, "/v1/") && !s.limiter(address).Allow() {
+		w.Header().Set("Retry-After", "1")
+		writeProblem(w, explain(ctx, s.tooFast()))
+		return
+	}
 	s.mux.ServeHTTP(w, r.WithContext(ctx))
 }
 
@@ -116,6 +123,10 @@ func (s *Server) noRoute(w http.ResponseWriter, r *http.Request) {
 			p = newProblem(http.StatusMethodNotAllowed, contract.Invalid, "the route does not take this method; see the Allow header")
 		}
 	}
+	writeProblem(w, p)
+}
+
+func writeProblem(w http.ResponseWriter, p *problem) {
 	w.Header().Set("Content-Type", p.ContentType(""))
 	w.WriteHeader(p.Status)
 	_ = json.NewEncoder(w).Encode(p)

@@ -64,7 +64,7 @@ func start[Input any](ctx context.Context, s *Server, o order, request []byte, p
 	origin := contract.Origin{Requester: callerOf(ctx).Name}
 	o.unique = strings.ToLower(rand.Text()[:8])
 	if o.Key != "" {
-		o.unique = fmt.Sprintf("%x", sha256.Sum256([]byte(o.target.Organization+"/"+o.Key)))[:32]
+		o.unique = fmt.Sprintf("%x", sha256.Sum256([]byte(s.Config.Temporal.TaskQueue+"/"+o.target.Organization+"/"+o.Key)))[:32]
 		origin.Digest = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s", o.Key, o.workflow, o.target.Name, request)))[:32]
 		if seen, err := store.Optional(s.Store.Operation(ctx, o.id())); err != nil {
 			return nil, err
@@ -129,7 +129,7 @@ func (s *Server) outcome(ctx context.Context, o order, digest string) (*started,
 			return out, nil
 		}
 	}
-	run, err := s.Run(ctx, o.id(), "")
+	run, err := s.LatestRun(ctx, o.id(), "")
 	if err != nil {
 		return nil, err
 	} else if backend.OriginOf(run).Digest != digest {

@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/slipway/slipway/internal/redact"
+	"github.com/slipway/slipway/internal/telemetry"
 )
 
 // Probes serves /healthz, /readyz and /metrics.
@@ -24,20 +27,38 @@ func (p *Probes) Register(mux *http.ServeMux) {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", p.ready)
 	mux.Handle("GET /metrics", p.Backend.Telemetry.Handler())
+	p.Backend.Telemetry.Gauge("slipway_dependency_up", "1 if this process reaches it.", []string{"dependency"}, func(ctx context.Context) ([]telemetry.Sample, error) {
+		var samples []telemetry.Sample
+		down := p.down(ctx)
+		for _, check := range p.Backend.Checks() {
+			samples = append(samples, telemetry.Flag(!slices.Contains(down, check.Name), check.Name))
+		}
+		return samples, nil
+	})
+}
+
+// down names the dependencies that do not answer, and logs why.
+func (p *Probes) down(ctx context.Context) []string {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	checks := p.Backend.Checks()
+	names := make([]string, len(checks))
+	var checking sync.WaitGroup
+	for i, check := range checks {
+		checking.Go(func() {
+			if err := check.Run(ctx); err != nil {
+				names[i] = check.Name
+				slog.WarnContext(ctx, "not ready", "dependency", check.Name, "reason", redact.Text(err.Error()))
+			}
+		})
+	}
+	checking.Wait()
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
 // ready needs no token, so it names what is down and leaves the reason to the log.
 func (p *Probes) ready(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), 3*time.Second)
-	defer cancel()
-	var down []string
-	for _, check := range p.Backend.Checks() {
-		if err := check.Run(ctx); err != nil {
-			down = append(down, check.Name)
-			slog.WarnContext(ctx, "not ready", "dependency", check.Name, "reason", redact.Text(err.Error()))
-		}
-	}
-	switch {
+	switch down := p.down(r.Context()); {
 	case len(down) > 0:
 		http.Error(w, "waiting for: "+strings.Join(down, ", "), http.StatusServiceUnavailable)
 	case !p.Started.Load():

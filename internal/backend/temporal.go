@@ -97,9 +97,9 @@ func (b *Backend) registerSearchAttributes(ctx context.Context) error {
 	return b.CheckSearchAttributes(ctx)
 }
 
-// Run returns the latest run of a workflow, or nil if Temporal has none. With firstRunID, it is nil
+// LatestRun returns the latest run of a workflow, or nil if Temporal has none. With firstRunID, it is nil
 // also if the ID has since been used for another workflow.
-func (b *Backend) Run(ctx context.Context, workflowID, firstRunID string) (*workflowpb.WorkflowExecutionInfo, error) {
+func (b *Backend) LatestRun(ctx context.Context, workflowID, firstRunID string) (*workflowpb.WorkflowExecutionInfo, error) {
 	description, err := b.Temporal.WorkflowService().DescribeWorkflowExecution(ctx, &workflowservice.DescribeWorkflowExecutionRequest{
 		Namespace: b.Config.Temporal.Namespace, Execution: &commonpb.WorkflowExecution{WorkflowId: workflowID},
 	})

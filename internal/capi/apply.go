@@ -47,7 +47,7 @@ func (set Manifests) Kinds() []schema.GroupKind {
 // ForEnrolment returns the objects that hosts need before the rest is applied.
 func (set Manifests) ForEnrolment() Manifests {
 	set.Objects = slices.DeleteFunc(slices.Clone(set.Objects), func(o *manifest.Object) bool {
-		return o.GetKind() != "SlipwayHostPolicy" && manifest.Name(o) != "Secret/"+set.Name+"-host-credentials"
+		return o.GetKind() != "SlipwayHostPolicy" && manifest.Name(o) != "Secret/"+mark.HostCredentials(set.Name)
 	})
 	return set
 }
@@ -176,6 +176,19 @@ func (m *Management) mergePatch(ctx context.Context, object client.Object, forma
 func (m *Management) SetPaused(ctx context.Context, ref Ref, paused bool) error {
 	c := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace(), Name: ref.Name}}
 	return m.mergePatch(ctx, c, `{"spec": {"paused": %t}}`, paused)
+}
+
+// MarkBuilt notes, apart from the record, that the cluster's create has succeeded.
+func (m *Management) MarkBuilt(ctx context.Context, ref Ref) error {
+	c := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace(), Name: ref.Name}}
+	return m.mergePatch(ctx, c, `{"metadata": {"annotations": {%q: "true"}}}`, mark.Built)
+}
+
+// Built reports whether MarkBuilt has been called.
+func (m *Management) Built(ctx context.Context, ref Ref) (bool, error) {
+	var c clusterv1.Cluster
+	err := m.Get(ctx, ref.key(), &c)
+	return c.Annotations[mark.Built] != "", ignoreAbsent(err)
 }
 
 // HasPolicy reports whether hosts can enrol for the cluster.

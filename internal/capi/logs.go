@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -64,28 +63,4 @@ func linesNaming(source io.Reader, name string) (string, error) {
 		}
 	}
 	return strings.Join(lines, ""), scanner.Err()
-}
-
-// Conditions returns those of each of the view's objects, by kind and name.
-func (v View) Conditions() map[string][]metav1.Condition {
-	conditions := map[string][]metav1.Condition{}
-	if v.Cluster != nil {
-		conditions["Cluster/"+v.Name] = v.Cluster.Status.Conditions
-	}
-	if cp := v.ControlPlane; cp != nil {
-		conditions[cp.Kind+"/"+cp.Name] = cp.Status.Conditions
-	}
-	for _, o := range v.Deployments {
-		conditions["MachineDeployment/"+o.Name] = o.Status.Conditions
-	}
-	for _, o := range v.Sets {
-		conditions["MachineSet/"+o.Name] = o.Status.Conditions
-	}
-	for _, o := range v.Pools {
-		conditions["MachinePool/"+o.Name] = o.Status.Conditions
-	}
-	for _, o := range v.Machines {
-		conditions["Machine/"+o.Name] = o.Status.Conditions
-	}
-	return conditions
 }

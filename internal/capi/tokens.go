@@ -39,8 +39,8 @@ type TokenRequest struct {
 	Operation string
 	Requested time.Time
 	Expires   time.Time
-	// Keep leaves a live token in place, and Extend then moves its expiry to Expires.
-	Keep, Extend bool
+	// Keep leaves a live token in place, and the other two let its expiry move to Expires.
+	Keep, Extend, Shorten bool
 }
 
 // Scope returns what a token of the role lets a host enrol for.
@@ -86,7 +86,7 @@ func (m *Management) IssueToken(ctx context.Context, ref Ref, request TokenReque
 		return time.Time{}, err
 	}
 	if last := len(secrets) - 1; request.Keep && last >= 0 && time.Now().Before(tokenOf(secrets[last]).Expires) {
-		if request.Extend {
+		if request.Shorten || request.Extend && request.Expires.After(tokenOf(secrets[last]).Expires) {
 			secrets[last].Data[bootstrapapi.BootstrapTokenExpirationKey] = []byte(request.Expires.UTC().Format(time.RFC3339))
 			err = m.Update(ctx, &secrets[last])
 		}

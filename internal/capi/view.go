@@ -120,7 +120,7 @@ func (v View) groups() []group {
 			role: hosts.ControlPlaneRole, kind: cp.Kind, object: &cp.PartialObjectMetadata, observed: cp.Status.ObservedGeneration,
 			replicas: cp.Spec.Replicas, version: cp.Spec.Version, machines: v.machinesWith(clusterv1.MachineControlPlaneLabel, ""),
 		}
-		g.current = int(*cmp.Or(cp.Status.UpToDateReplicas, new(int32(len(g.machines))))) //nolint:gosec // five at most
+		g.current = int(*cmp.Or(cp.Status.UpToDateReplicas, new(int32(len(g.machines))))) // five at most
 		groups = append(groups, g)
 	}
 	for i := range v.Deployments {
@@ -207,4 +207,28 @@ func count[T any](items []T, match func(T) bool) int {
 		}
 	}
 	return n
+}
+
+// Conditions returns those of each of the view's objects, by kind and name.
+func (v View) Conditions() map[string][]metav1.Condition {
+	conditions := map[string][]metav1.Condition{}
+	if v.Cluster != nil {
+		conditions["Cluster/"+v.Name] = v.Cluster.Status.Conditions
+	}
+	if cp := v.ControlPlane; cp != nil {
+		conditions[cp.Kind+"/"+cp.Name] = cp.Status.Conditions
+	}
+	for _, o := range v.Deployments {
+		conditions["MachineDeployment/"+o.Name] = o.Status.Conditions
+	}
+	for _, o := range v.Sets {
+		conditions["MachineSet/"+o.Name] = o.Status.Conditions
+	}
+	for _, o := range v.Pools {
+		conditions["MachinePool/"+o.Name] = o.Status.Conditions
+	}
+	for _, o := range v.Machines {
+		conditions["Machine/"+o.Name] = o.Status.Conditions
+	}
+	return conditions
 }

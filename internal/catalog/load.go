@@ -87,6 +87,8 @@ func load(files fs.FS, at string, builtIn fs.FS) (Template, error) {
 	}
 	if len(d.Channels) > 0 {
 		t.Releases = d.Releases
+	} else if len(d.Deprecated) > 0 {
+		t.Deprecated = d.Deprecated
 	}
 	t.Description, t.Provider = cmp.Or(d.Description, t.Description), cmp.Or(d.Provider, t.Provider)
 	t.RequiresAccount = t.RequiresAccount || d.RequiresAccount

@@ -32,7 +32,7 @@ type Template struct {
 // Revision is a digest of all that the template puts into a cluster's manifests. Adding a version
 // to a channel does not change it.
 func (t Template) Revision() string {
-	content, _ := json.Marshal(Template{Name: t.Name, Provider: t.Provider, Defaults: t.Defaults, Manifest: t.Manifest}) //nolint:errchkjson // always encodes
+	content, _ := json.Marshal(Template{Name: t.Name, Provider: t.Provider, Defaults: t.Defaults, Manifest: t.Manifest}) // always encodes
 	return fmt.Sprintf("%x", sha256.Sum256(content))[:12]
 }
 

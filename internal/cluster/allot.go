@@ -53,7 +53,7 @@ func (v *validator) allot(n *Network, defaults Network, o Offer) {
 		if n.MaxServices == 0 {
 			return otherwise
 		}
-		return r.Addr().BitLen() - bits.Len(uint(n.MaxServices-1)) //nolint:gosec // validated
+		return r.Addr().BitLen() - bits.Len(uint(n.MaxServices-1)) // validated
 	}
 	if len(n.Pods) == 0 {
 		n.Pods = v.take("pods", *n, o, nil)
@@ -115,7 +115,7 @@ func firstFree(pool netip.Prefix, size int, taken []netip.Prefix) netip.Prefix {
 // after returns the first address past a range, or the zero address if there is none.
 func after(r netip.Prefix) netip.Addr {
 	number := new(big.Int).SetBytes(r.Addr().AsSlice())
-	number.Add(number, new(big.Int).Lsh(big.NewInt(1), uint(r.Addr().BitLen()-r.Bits()))) //nolint:gosec // never negative
+	number.Add(number, new(big.Int).Lsh(big.NewInt(1), uint(r.Addr().BitLen()-r.Bits()))) // never negative
 	if number.BitLen() > r.Addr().BitLen() {
 		return netip.Addr{}
 	}

@@ -24,7 +24,7 @@ func NodeMask(n Network, ipv6 bool) int {
 	if ipv6 {
 		return 64
 	}
-	return 32 - bits.Len(uint(cmp.Or(n.MaxPodsPerNode, 128))) //nolint:gosec // validated
+	return 32 - bits.Len(uint(cmp.Or(n.MaxPodsPerNode, 128))) // validated
 }
 
 // network checks each field by itself, and the ranges against one another.
@@ -114,7 +114,7 @@ func (v *validator) fit(r Resolved) {
 			v.Add("network.pods", "%s is larger than Kubernetes allows; use a /%d or a smaller range", p, mask-maxNodeBits)
 		case spare < 0 || 1<<spare < nodes:
 			v.Add("network.pods", "%s has no room for %d nodes with a /%d each; use a /%d, or lower network.maxPodsPerNode",
-				p, nodes, mask, mask-bits.Len(uint(nodes-1))) //nolint:gosec // there is always a control plane
+				p, nodes, mask, mask-bits.Len(uint(nodes-1))) // there is always a control plane
 		}
 	}
 	host, _, _ := SplitEndpoint(r.Endpoint())

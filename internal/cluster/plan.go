@@ -34,7 +34,7 @@ func Plan(from, to Resolved) []Step {
 			p.upgradePools(p.at.Version)
 		}
 		for _, version := range to.Via {
-			if CompareVersions(version, p.at.Version) > 0 {
+			if compareVersions(version, p.at.Version) > 0 {
 				p.changeControlPlane(version)
 				p.upgradePools(version)
 			}

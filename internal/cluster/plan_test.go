@@ -88,7 +88,7 @@ func checkStep(t *rapid.T, before Resolved, step Step) {
 		require.True(t, before.Version == after.Version && Same(before.ControlPlane, after.ControlPlane), step.Summary)
 	}
 	for _, pool := range after.Pools {
-		require.LessOrEqual(t, CompareVersions(pool.Version, after.Version), 0, step.Summary)
+		require.LessOrEqual(t, compareVersions(pool.Version, after.Version), 0, step.Summary)
 		require.LessOrEqual(t, minor(after.Version)-minor(pool.Version), 1, step.Summary)
 		if i := before.poolIndex(pool.Name); pool.Name != step.Role {
 			require.True(t, i >= 0 && Same(before.Pools[i], pool), "%q changes the pool %s", step.Summary, pool.Name)

@@ -148,7 +148,7 @@ func Owner(s Spec) string { return cmp.Or(s.Organization, DefaultOrganization) }
 func Same[T any](a, b T) bool { return string(encode(a)) == string(encode(b)) }
 
 func encode[T any](value T) []byte {
-	data, _ := json.Marshal(value) //nolint:errchkjson // the file's types always encode
+	data, _ := json.Marshal(value) // the file's types always encode
 	return data
 }
 

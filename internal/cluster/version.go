@@ -45,7 +45,7 @@ func (r Releases) allowed(channel string) []string {
 	if channel == "" {
 		versions = slices.Concat(slices.Collect(maps.Values(r.Channels))...)
 	}
-	slices.SortFunc(versions, CompareVersions)
+	slices.SortFunc(versions, compareVersions)
 	return slices.Compact(versions)
 }
 
@@ -63,7 +63,7 @@ func (r Releases) newest(asked, channel string) string {
 
 // Newer returns the newest version of the cluster's channel if the cluster runs an older one.
 func (r Releases) Newer(current, channel string) string {
-	if newest := r.newest("", channel); newest != "" && CompareVersions(newest, current) > 0 {
+	if newest := r.newest("", channel); newest != "" && compareVersions(newest, current) > 0 {
 		return newest
 	}
 	return ""
@@ -92,7 +92,7 @@ func (v *validator) chooseVersion(r Releases, asked, channel string) string {
 
 // route returns the versions between two, one for each minor version: Kubernetes cannot skip one.
 func (v *validator) route(r Releases, from, to, channel string) []string {
-	if CompareVersions(to, from) < 0 {
+	if compareVersions(to, from) < 0 {
 		v.Add("version", "the control plane has been given %s, and cannot be downgraded to %s", from, to)
 	}
 	var via []string
@@ -108,8 +108,8 @@ func (v *validator) route(r Releases, from, to, channel string) []string {
 	return via
 }
 
-// CompareVersions orders versions. Anything that is not one comes first.
-func CompareVersions(a, b string) int {
+// compareVersions orders versions. Anything that is not one comes first.
+func compareVersions(a, b string) int {
 	x, y := parseVersion(a), parseVersion(b)
 	return cmp.Or(slices.Compare(x.Components(), y.Components()), strings.Compare(a, b))
 }

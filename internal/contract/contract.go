@@ -111,6 +111,8 @@ type Origin struct {
 	IfMatch string `json:"ifMatch,omitempty"`
 	// Digest tells a repeated request from another with the same Idempotency-Key.
 	Digest string `json:"digest,omitempty"`
+	// FailedAt is set for the delete of onFailure. It is when the create failed, or its deadline passed.
+	FailedAt time.Time `json:"failedAt,omitzero"`
 }
 
 // A Result is what an operation returns.

@@ -142,7 +142,7 @@ func (d doctor) agent(ctx context.Context) error {
 		return skip("api.url is not set, so hosts use the address that the CLI does")
 	}
 	var errs []error
-	for arch := range enrolment.Machines {
+	for arch := range enrolment.Architectures {
 		request, err := http.NewRequestWithContext(ctx, http.MethodHead, strings.TrimSuffix(d.Config.API.URL, "/")+"/agent/"+arch, nil)
 		if err != nil {
 			return err

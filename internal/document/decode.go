@@ -166,7 +166,7 @@ func isLiteral(text string) bool {
 }
 
 func appendText(out []byte, text string) []byte {
-	quoted, _ := json.Marshal(text) //nolint:errchkjson // text always encodes
+	quoted, _ := json.Marshal(text) // text always encodes
 	return append(out, quoted...)
 }
 

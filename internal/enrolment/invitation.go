@@ -58,8 +58,8 @@ func ParseKubeconfig(data []byte) (Invitation, error) {
 // An Agent is one build of the agent, and where hosts fetch it.
 type Agent struct{ URL, SHA256 string }
 
-// Machines gives what `uname -m` prints on each architecture that the agent is built for.
-var Machines = map[string]string{"amd64": "x86_64", "arm64": "aarch64"}
+// Architectures gives what `uname -m` prints on each architecture that the agent is built for.
+var Architectures = map[string]string{"amd64": "x86_64", "arm64": "aarch64"}
 
 // JoinCommand returns one shell line that enrols the host it is run on. agents is by architecture.
 //
@@ -73,7 +73,7 @@ func (i Invitation) JoinCommand(agents map[string]Agent) (string, error) {
 	}
 	var choices strings.Builder
 	for _, arch := range slices.Sorted(maps.Keys(agents)) {
-		fmt.Fprintf(&choices, "%s) u=%s c=%s;; ", Machines[arch], shell.Quote(agents[arch].URL), agents[arch].SHA256)
+		fmt.Fprintf(&choices, "%s) u=%s c=%s;; ", Architectures[arch], shell.Quote(agents[arch].URL), agents[arch].SHA256)
 	}
 	return "(" + strings.Join([]string{
 		`no() { echo "slipway: $1" >&2; exit 1; }`,

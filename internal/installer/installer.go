@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
@@ -23,8 +24,9 @@ const (
 	ClusterAPIVersion = "v1.14.2"
 	// OwnHosts is the name of Slipway's own provider.
 	OwnHosts = "slipway"
-	// ImageVariable is where that provider's components take their image from.
-	ImageVariable = "SLIPWAY_IMAGE"
+	// imageVariable is where that provider's components take their image from.
+	imageVariable = "SLIPWAY_IMAGE"
+	namespace     = "slipway-system"
 )
 
 // Options say what to install, and where.
@@ -80,6 +82,10 @@ func Install(ctx context.Context, o Options) ([]Provider, error) {
 	}
 	c, err := target.Proxy().NewClient(ctx)
 	if err != nil {
+		return nil, err
+	}
+	// Slipway keeps its secrets there, whichever providers it has.
+	if err := c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}); client.IgnoreAlreadyExists(err) != nil {
 		return nil, err
 	}
 	if own := before.FilterByProviderNameAndType(OwnHosts, clusterctlv1.InfrastructureProviderType); len(own) > 0 && o.Image != "" {

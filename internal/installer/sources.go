@@ -33,7 +33,7 @@ func (o Options) settings(ctx context.Context) (config.Client, error) {
 		user.Variables().Set("CLUSTER_TOPOLOGY", "true")
 	}
 	if o.Image != "" {
-		user.Variables().Set(ImageVariable, o.Image)
+		user.Variables().Set(imageVariable, o.Image)
 	}
 
 	reader := config.NewMemoryReader()

@@ -19,6 +19,8 @@ const (
 	RevisionKey = "slipway.dev/revision"
 	// Shape is the annotation that passes from a topology to the objects that are made from it.
 	Shape = "slipway.dev/shape"
+	// Built is the annotation on a Cluster whose create has succeeded, where a failure would have deleted it.
+	Built = "slipway.dev/built"
 	// FieldManager owns the fields that Slipway applies.
 	FieldManager = "slipway"
 )
@@ -28,6 +30,9 @@ func NewID() string { return "c" + strings.ToLower(rand.Text()[:9]) }
 
 // Namespace returns where a cluster's objects are in the management cluster.
 func Namespace(name, id string) string { return "slipway-" + name + "-" + id }
+
+// HostCredentials returns the name of the Secret that a cluster's hosts read their passwords from.
+func HostCredentials(cluster string) string { return cluster + "-host-credentials" }
 
 // A Revision places a change among a cluster's others. They are ordered by Stamp, a time, because
 // a database that is restored from a backup hands out the same numbers again.

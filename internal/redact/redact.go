@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// Mask stands where a secret was.
-const Mask = "[redacted]"
+// mask stands where a secret was.
+const mask = "[redacted]"
 
 // shapes are the secrets that can be told by their look. The first group of each is kept.
 var shapes = []*regexp.Regexp{
@@ -32,12 +32,12 @@ func Text(text string, known ...string) string {
 			inGo := strconv.Quote(secret)
 			inJSON, _ := json.Marshal(secret)
 			for _, form := range []string{secret, inGo[1 : len(inGo)-1], string(inJSON[1 : len(inJSON)-1]), base64.RawStdEncoding.EncodeToString([]byte(secret))} {
-				text = strings.ReplaceAll(text, form, Mask)
+				text = strings.ReplaceAll(text, form, mask)
 			}
 		}
 	}
 	for _, shape := range shapes {
-		text = shape.ReplaceAllString(text, "${1}"+Mask)
+		text = shape.ReplaceAllString(text, "${1}"+mask)
 	}
-	return urlPassword.ReplaceAllString(text, "${1}"+Mask+"@")
+	return urlPassword.ReplaceAllString(text, "${1}"+mask+"@")
 }

@@ -16,7 +16,7 @@ import (
 // The layout of a cluster's repository.
 const (
 	clusterFile    = "cluster.yaml"
-	SiteValuesFile = "site-values.yaml"
+	siteValuesFile = "site-values.yaml"
 	manifestsDir   = "manifests/"
 	addonsDir      = "addons/"
 )
@@ -26,7 +26,7 @@ const (
 func (o Output) Files(asked cluster.Spec) ([]gitrepo.File, error) {
 	spec, specErr := document.YAML(asked)
 	values, valuesErr := document.YAML(o.Values)
-	files := []gitrepo.File{{Path: clusterFile, Content: spec}, {Path: SiteValuesFile, Content: values}}
+	files := []gitrepo.File{{Path: clusterFile, Content: spec}, {Path: siteValuesFile, Content: values}}
 	for _, item := range o.Objects {
 		name := strings.ToLower(item.GetKind()) + "-" + item.GetName()
 		files = append(files, gitrepo.File{Path: manifestsDir + url.PathEscape(name) + ".yaml", Content: []byte(stream(objects{item}))})

@@ -10,6 +10,7 @@ import (
 
 	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/mark"
 )
 
 // HostSettings returns a cluster's settings as the provider takes them, and the passwords that
@@ -40,7 +41,7 @@ func HostSettings(c cluster.Resolved) (hosts.HostSettings, map[string]cluster.Se
 		settings.Users = append(settings.Users, hosts.User(user))
 	}
 	if len(passwords) > 0 {
-		settings.CredentialsSecretName = c.Name + "-host-credentials"
+		settings.CredentialsSecretName = mark.HostCredentials(c.Name)
 	}
 	return settings, passwords
 }

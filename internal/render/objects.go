@@ -97,7 +97,7 @@ func newObject[T any](kind schema.GroupVersionKind, typed *T) (*object, error) {
 // recast copies between types that Cluster API declares alike in several places.
 func recast[To, From any](from From) To {
 	var to To
-	data, _ := json.Marshal(from) //nolint:errchkjson // API types always encode
+	data, _ := json.Marshal(from) // API types always encode
 	_ = json.Unmarshal(data, &to)
 	return to
 }
@@ -173,7 +173,7 @@ func followRename(o *object, from, to string) {
 }
 
 func digest(parts ...any) string {
-	data, _ := json.Marshal(parts) //nolint:errchkjson // parts of objects always encode
+	data, _ := json.Marshal(parts) // parts of objects always encode
 	return fmt.Sprintf("%x", sha256.Sum256(data))[:8]
 }
 
@@ -187,4 +187,4 @@ func with(m map[string]string, key, value string) map[string]string {
 
 func isIPv6(text string) bool { return strings.Contains(text, ":") }
 
-func int32Of(n int) *int32 { return new(int32(n)) } //nolint:gosec // validated counts
+func int32Of(n int) *int32 { return new(int32(n)) } // validated counts

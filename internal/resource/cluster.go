@@ -29,6 +29,7 @@ type Cluster struct {
 	NewerVersion string            `json:"newerVersion,omitempty" doc:"The newest version of the cluster's channel, if that is newer."`
 	Deprecation  string            `json:"deprecation,omitempty" doc:"The template's notice on the version."`
 	Network      cluster.Network   `json:"network,omitzero" doc:"The ranges that the cluster has been given."`
+	Interface    string            `json:"interface,omitempty" doc:"The hosts' network interface, if the file or a default names one."`
 	Health       Health            `json:"health"`
 	Spec         cluster.Spec      `json:"spec" doc:"The file as it was last accepted."`
 	ETag         string            `json:"etag" doc:"For If-Match. It changes when spec does."`
@@ -65,6 +66,10 @@ type Health struct {
 	Drift              []string    `json:"drift,omitempty" doc:"How the management cluster differs from the cluster's commit."`
 	CheckedAt          time.Time   `json:"checkedAt,omitzero"`
 }
+
+// ExpiryNotice is within the window in which certificates are renewed. One that has less left than this
+// has failed to be renewed, or is the user's to renew.
+const ExpiryNotice = 14 * 24 * time.Hour
 
 // GitDrift begins each entry of Health.Drift that is about the repository itself.
 const GitDrift = "git: "

@@ -40,8 +40,8 @@ type Check struct {
 	Fix     string `json:"fix,omitempty"`
 }
 
-// A TokenRequest asks for a bootstrap token.
-type TokenRequest struct {
+// A BootstrapTokenRequest asks for a bootstrap token.
+type BootstrapTokenRequest struct {
 	Role  string `json:"role"`
 	TTL   string `json:"ttl,omitempty" doc:"Such as 2h. Default: the installation's, 30m."`
 	Renew bool   `json:"renew,omitempty" doc:"Extends the role's live token where a new one would revoke it."`

@@ -55,7 +55,7 @@ func (c Cluster) Repo() gitrepo.Repo {
 // ETag changes with the file, and differs between clusters that have had one name.
 func (c Cluster) ETag() string { return fmt.Sprintf(`"%s-%d"`, c.ID, c.Generation) }
 
-// Matches fails unless the cluster has an entity tag, or an ID. Every cluster matches nothing.
+// Matches fails unless the cluster has an entity tag, or an ID. With neither, any cluster will do.
 func (c Cluster) Matches(wanted string) error {
 	if wanted != "" && wanted != c.ID && wanted != c.ETag() {
 		return contract.Fail(contract.PreconditionFailed, "%s has changed since it was read: its ETag is %s, not %s; read it again", c.Name, c.ETag(), wanted)
@@ -127,10 +127,13 @@ type ClusterFilter struct {
 	Status       cluster.Status
 	Labels       map[string]string
 	CloudAccount string
-	// After is the organization, name and ID of the last cluster of the page before.
-	After [3]string
+	// After is the last cluster of the page before.
+	After Place
 	Limit int
 }
+
+// A Place is where a cluster is in a list.
+type Place struct{ Organization, Name, ID string }
 
 // Clusters returns a page. It costs the same however many clusters there are.
 func (s *Store) Clusters(ctx context.Context, f ClusterFilter) ([]Cluster, error) {
@@ -144,9 +147,9 @@ func (s *Store) Clusters(ctx context.Context, f ClusterFilter) ([]Cluster, error
 		conditions = append(conditions, condition)
 	}
 	if f.Organization == "" {
-		where(`(organization, name, id) > (?, ?, ?)`, f.After[0], f.After[1], f.After[2])
+		where(`(organization, name, id) > (?, ?, ?)`, f.After.Organization, f.After.Name, f.After.ID)
 	} else {
-		where(`organization = ? AND (name, id) > (?, ?)`, f.Organization, f.After[1], f.After[2])
+		where(`organization = ? AND (name, id) > (?, ?)`, f.Organization, f.After.Name, f.After.ID)
 	}
 	if f.Status == "" {
 		where(`deleted_at IS NULL`)

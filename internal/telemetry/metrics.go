@@ -38,6 +38,14 @@ type Sample struct {
 	Value  float64
 }
 
+// Flag returns a sample that is 1 or 0.
+func Flag(set bool, labels ...string) Sample {
+	if set {
+		return Sample{labels, 1}
+	}
+	return Sample{labels, 0}
+}
+
 // Gauge adds a gauge whose values are read at each scrape, so that every replica gives the same.
 func (t *Telemetry) Gauge(name, help string, labels []string, read func(context.Context) ([]Sample, error)) {
 	t.Registry.MustRegister(gauge{prometheus.NewDesc(name, help, labels, nil), read})
@@ -56,6 +64,7 @@ func (g gauge) Collect(out chan<- prometheus.Metric) {
 	samples, err := g.read(ctx)
 	if err != nil {
 		out <- prometheus.NewInvalidMetric(g.description, err)
+		return
 	}
 	for _, s := range samples {
 		out <- prometheus.MustNewConstMetric(g.description, prometheus.GaugeValue, s.Value, s.Labels...)

@@ -140,8 +140,7 @@ func (a *app) apply() *cobra.Command {
 		}
 		outcomes := make([]outcome, len(files))
 		began, err := inParallel(len(files), parallel, func(i int) (err error) {
-			own := following{noWait: f.noWait, key: yesIf(f.key != "", f.key+"/"+plans[i].Name)}
-			if outcomes[i], err = a.applyOne(ctx, c, files[i], plans[i], own, yesIf(len(files) > 1, plans[i].Name+": ")); err != nil && len(files) > 1 {
+			if outcomes[i], err = a.applyOne(ctx, c, files[i], plans[i], f.of(plans[i].Name), yesIf(len(files) > 1, plans[i].Name+": ")); err != nil && len(files) > 1 {
 				err = fmt.Errorf("%s: %w", files[i].path, err)
 			}
 			return err

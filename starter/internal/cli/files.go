@@ -195,3 +195,17 @@ func (a *app) validate() *cobra.Command {
 	cmd.Flags().StringVar(&folder, "templates", "", "A folder of stack templates, besides the built-in ones. Default: $SLIPWAY_TEMPLATES.")
 	return fileFlag(cmd, &path, "A cluster file, or a folder of them.")
 }
+
+// savePrivate replaces a file with one that only its owner can read, whatever mode it had.
+func savePrivate(path string, content []byte) error {
+	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path))
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

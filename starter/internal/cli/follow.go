@@ -25,11 +25,16 @@ func (f *following) addFlags(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-func (f *following) options() []client.Option {
+func (f following) options() []client.Option {
 	if f.key == "" {
 		return nil
 	}
 	return []client.Option{client.IdempotencyKey(f.key)}
+}
+
+// of returns the flags for one of the several clusters that a command is about.
+func (f following) of(name string) following {
+	return following{noWait: f.noWait, key: yesIf(f.key != "", f.key+"/"+name)}
 }
 
 // A starter starts an operation.
@@ -72,7 +77,7 @@ func (a *app) follow(ctx context.Context, c *client.Client, op client.Operation,
 	return latest, err
 }
 
-// report prints the result of operations that were followed.
+// report prints the result of an operation that was followed.
 func (a *app) report(ctx context.Context, op client.Operation) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -178,7 +183,12 @@ func onCluster(method func(*client.Client, context.Context, string, ...client.Op
 }
 
 func (a *app) install() *cobra.Command {
-	return a.changing("install CLUSTER", "Let a cluster with install: manual go on", onCluster((*client.Client).Install))
+	cmd := a.changing("install CLUSTER", "Let a cluster with install: manual go on", func(ctx context.Context, c *client.Client, args []string, _ ...client.Option) (client.Operation, error) {
+		return c.Install(ctx, args[0])
+	})
+	// It starts no operation, and can be repeated as it is.
+	cmd.Flag("idempotency-key").Hidden = true
+	return cmd
 }
 
 func (a *app) retry() *cobra.Command {

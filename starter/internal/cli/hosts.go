@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) joinCommand() *cobra.Command {
-	var request client.TokenRequest
+	var request client.BootstrapTokenRequest
 	var rotate bool
 	cmd := a.command("join-command CLUSTER", "Print the shell line that enrols a host", func(ctx context.Context, c *client.Client, args []string) error {
 		request.Renew = !rotate
@@ -35,8 +35,8 @@ func roleFlag(cmd *cobra.Command, role *string) {
 }
 
 // joinLine issues or renews a role's token. While no worker is up, a token that is still live will do.
-func (a *app) joinLine(ctx context.Context, c *client.Client, name string, request client.TokenRequest) (client.JoinCommand, error) {
-	op, err := c.IssueToken(ctx, name, request)
+func (a *app) joinLine(ctx context.Context, c *client.Client, name string, request client.BootstrapTokenRequest) (client.JoinCommand, error) {
+	op, err := c.IssueBootstrapToken(ctx, name, request)
 	if err != nil {
 		return client.JoinCommand{}, err
 	}

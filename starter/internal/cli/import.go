@@ -43,7 +43,7 @@ func (a *app) importCluster() *cobra.Command {
 			return c.ImportCluster(ctx, one, options...)
 		}
 		if all {
-			return a.importAll(ctx, c, slices.Sorted(maps.Keys(file.Contexts)), strings.Join(args, ""), f.noWait, start)
+			return a.importAll(ctx, c, slices.Sorted(maps.Keys(file.Contexts)), strings.Join(args, ""), f, start)
 		} else if len(args) == 0 {
 			return errors.New("give the cluster a name, or use --all-contexts")
 		}
@@ -79,7 +79,7 @@ func nameFor(prefix, context string) string {
 }
 
 // importAll goes on past a context that fails, since each is a cluster of its own.
-func (a *app) importAll(ctx context.Context, c *client.Client, contexts []string, prefix string, noWait bool,
+func (a *app) importAll(ctx context.Context, c *client.Client, contexts []string, prefix string, f following,
 	start func(name, context string, options ...client.Option) (client.Operation, error),
 ) error {
 	if len(contexts) == 0 {
@@ -87,9 +87,9 @@ func (a *app) importAll(ctx context.Context, c *client.Client, contexts []string
 	}
 	ops, errs := []client.Operation{}, []error{}
 	for _, context := range contexts {
-		op, err := start(nameFor(prefix, context), context)
+		op, err := start(nameFor(prefix, context), context, f.of(context).options()...)
 		if err == nil {
-			op, err = a.follow(ctx, c, op, noWait, op.Cluster+": ")
+			op, err = a.follow(ctx, c, op, f.noWait, op.Cluster+": ")
 			ops = append(ops, op)
 		}
 		if client.Reason(err) == "AlreadyImported" {

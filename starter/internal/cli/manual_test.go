@@ -31,6 +31,9 @@ func flagTable(flags *pflag.FlagSet) string {
 	}
 	var rows string
 	flags.VisitAll(func(f *pflag.Flag) {
+		if f.Hidden {
+			return
+		}
 		usage := f.Usage
 		if standard := strings.Trim(f.DefValue, "[]"); !slices.Contains([]string{"", "false", "0", "0s"}, standard) {
 			usage += " Default: " + standard + "."

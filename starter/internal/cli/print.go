@@ -1,21 +1,16 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"text/tabwriter"
 	"time"
 	"unicode"
 
-	"golang.org/x/term"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/slipway/slipway/internal/document"
@@ -98,47 +93,4 @@ func yesIf(condition bool, text string) string {
 		return text
 	}
 	return ""
-}
-
-// terminal returns standard input's descriptor if a person is typing there.
-func (a *app) terminal() (int, bool) {
-	file, ok := a.in.(*os.File)
-	if !ok {
-		return 0, false
-	}
-	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
-}
-
-// ask returns one line of input.
-func (a *app) ask(question string) string {
-	fmt.Fprint(a.log, question)
-	answer, _ := bufio.NewReader(a.in).ReadString('\n')
-	return strings.TrimSpace(answer)
-}
-
-// askSecret asks without echo, or with no terminal, reads all of standard input.
-func (a *app) askSecret(question string) (string, error) {
-	fd, interactive := a.terminal()
-	if !interactive {
-		data, err := io.ReadAll(io.LimitReader(a.in, document.MaxSize))
-		return strings.TrimSuffix(strings.TrimSuffix(string(data), "\n"), "\r"), err
-	}
-	fmt.Fprint(a.log, question)
-	defer fmt.Fprintln(a.log)
-	answer, err := term.ReadPassword(fd)
-	return string(answer), err
-}
-
-// savePrivate replaces a file with one that only its owner can read, whatever mode it had.
-func savePrivate(path string, content []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path))
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }

@@ -103,7 +103,7 @@ func (a *app) onEach(ctx context.Context, o overSSH, targets []string, do func(*
 func (a *app) hostsAdd() *cobra.Command {
 	var o overSSH
 	return a.sshFlags(a.command("add CLUSTER HOST...", "Enrol hosts over SSH", func(ctx context.Context, c *client.Client, args []string) error {
-		line, err := a.joinLine(ctx, c, args[0], client.TokenRequest{Role: o.role, Renew: true})
+		line, err := a.joinLine(ctx, c, args[0], client.BootstrapTokenRequest{Role: o.role, Renew: true})
 		if err != nil {
 			return err
 		}
@@ -167,7 +167,7 @@ func newChecker(ctx context.Context, c *client.Client, name, role string) (check
 	if settings := &k.request.Settings; settings.Proxy.Username != "" {
 		settings.Preflight.Skip = append(settings.Preflight.Skip, "mirror")
 	}
-	for arch, machine := range enrolment.Machines {
+	for arch, machine := range enrolment.Architectures {
 		k.agents[machine] = sync.OnceValues(func() ([]byte, error) { return c.Agent(ctx, arch) })
 	}
 	return k, err

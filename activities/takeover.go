@@ -1,0 +1,63 @@
+package activities
+
+import (
+	"context"
+	"time"
+
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/resource"
+	"github.com/slipway/slipway/internal/store"
+)
+
+// StopHolder cancels the operation that a delete took the cluster from, and gives it time to end.
+// If it does not, the delete goes on: that operation can begin no more steps.
+func (a *Activities) StopHolder(ctx context.Context, in WaitInput) error {
+	j, err := a.begin(ctx, in.Ticket)
+	if err != nil {
+		return err
+	}
+	holder, err := a.store.Operation(ctx, j.op.Acceptance.Displaced)
+	if err != nil {
+		return err
+	}
+	if err := a.backend.Cancel(ctx, holder.WorkflowID, holder.FirstRunID, "the cluster is being deleted by "+j.op.ID); err != nil {
+		return err
+	}
+	_, err = a.awaitEnd(ctx, j, in.Deadline, holder.ID)
+	if contract.ReasonOf(err) == contract.DeadlineExceeded {
+		return nil
+	}
+	return err
+}
+
+// JoinDelete waits for the delete that has the cluster, and ends as that does.
+func (a *Activities) JoinDelete(ctx context.Context, in WaitInput) error {
+	j, err := a.begin(ctx, in.Ticket)
+	for id := j.op.Acceptance.Joined; err == nil; {
+		var first store.Operation
+		if first, err = a.awaitEnd(ctx, j, in.Deadline, id); err != nil {
+			break
+		}
+		if first.State == resource.Succeeded {
+			return a.store.AddLeftovers(ctx, j.op.ID, first.Leftovers...)
+		}
+		// A forced delete may have taken over from it.
+		if j, err = a.load(ctx, in.Ticket); err == nil && j.cluster.LastOperation == id {
+			return contract.Fail(first.Failure.Reason, "the delete that this one joined, %s, stopped: %s", id, first.Failure.Message)
+		}
+		id = j.cluster.LastOperation
+	}
+	return err
+}
+
+func (a *Activities) awaitEnd(ctx context.Context, j job, deadline time.Time, id string) (store.Operation, error) {
+	var other store.Operation
+	err := a.await(ctx, j, deadline, nil, func(ctx context.Context) (contract.Look, error) {
+		var err error
+		if other, err = a.store.Operation(ctx, id); err == nil && other.EndedAt == nil {
+			_, err = a.endIfClosed(ctx, id, other.WorkflowID, other.FirstRunID)
+		}
+		return contract.Look{Done: other.EndedAt != nil, Words: "the end of the operation " + id}, err
+	})
+	return other, err
+}
