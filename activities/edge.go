@@ -15,8 +15,12 @@ import (
 	"github.com/slipway/slipway/internal/store"
 )
 
-// HeartbeatInterval is how often an activity shows that its worker is alive. Most end sooner.
-const HeartbeatInterval = 4 * time.Second
+const (
+	// FirstHeartbeat is when an activity first shows that its worker is alive. Most end sooner.
+	FirstHeartbeat = 4 * time.Second
+	// heartbeatMargin is how long before its timeout each later one is sent.
+	heartbeatMargin = 7 * time.Second
+)
 
 // Edge is what every activity passes through. It heartbeats for them, and sorts their errors into
 // those that Temporal retries and those that end the operation, with no secret in either.
@@ -100,13 +104,11 @@ func (p *pulse) say(words string) {
 }
 
 func (p *pulse) beat(ctx context.Context) {
-	ticker := time.NewTicker(HeartbeatInterval)
-	defer ticker.Stop()
-	for {
+	for pause := FirstHeartbeat; ; pause = max(activity.GetInfo(ctx).HeartbeatTimeout-heartbeatMargin, FirstHeartbeat) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-time.After(pause):
 		}
 		p.mu.Lock()
 		words := p.words

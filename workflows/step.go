@@ -13,7 +13,9 @@ import (
 
 const (
 	// heartbeatTimeout is how long after a worker's death its activities go to another.
-	heartbeatTimeout = 3 * activities.HeartbeatInterval
+	heartbeatTimeout = 12 * time.Second
+	// waitHeartbeatTimeout is longer, because a fleet's waits are most of what Temporal has to do.
+	waitHeartbeatTimeout = 18 * time.Second
 	// workerOutage is how long a step waits for there to be a worker at all.
 	workerOutage = 30 * 24 * time.Hour
 	// maxAttempts comes to about half an hour of failures. Attempts, unlike time, are not used up
@@ -89,7 +91,7 @@ func ask[In, Out any](ctx workflow.Context, o *operation, activity func(context.
 func await[In any](ctx workflow.Context, o *operation, activity func(context.Context, In) error, in In) error {
 	waiting := options(o.progress.Step, 0)
 	waiting.TaskQueue = waitQueue(workflow.GetInfo(ctx).TaskQueueName)
-	waiting.StartToCloseTimeout, waiting.WaitForCancellation = workerOutage, false
+	waiting.StartToCloseTimeout, waiting.HeartbeatTimeout, waiting.WaitForCancellation = workerOutage, waitHeartbeatTimeout, false
 	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, waiting), activity, in).Get(ctx, nil)
 }
 

@@ -50,7 +50,7 @@ func Serve(ctx context.Context, b *backend.Backend, started func(), interceptors
 	options := worker.Options{
 		Interceptors:                       append([]interceptor.WorkerInterceptor{activities.Edge(b.Store)}, interceptors...),
 		MaxConcurrentActivityExecutionSize: b.Config.Worker.Concurrency,
-		MaxHeartbeatThrottleInterval:       activities.HeartbeatInterval / 2,
+		MaxHeartbeatThrottleInterval:       activities.FirstHeartbeat / 2,
 		StickyScheduleToStartTimeout:       2 * time.Second,
 		// A worker that is starved of CPU is slow, and not deadlocked.
 		DeadlockDetectionTimeout: 5 * time.Second,

@@ -22,6 +22,9 @@ import (
 	"github.com/slipway/slipway/internal/manifest"
 )
 
+// lazyGC trades memory for CPU in the busiest components, since a stack may have only two cores.
+const lazyGC = "GOGC=300"
+
 // Managers are Cluster API's own.
 var Managers = []string{"capi", "capi-bootstrap", "capi-control-plane"}
 
@@ -178,7 +181,7 @@ func (s *Stack) apiserver() component {
 			"--authorization-mode=RBAC", "--enable-bootstrap-token-auth", "--service-account-issuer=https://slipway.invalid",
 			"--service-account-key-file=pki/service-accounts.crt", "--service-account-signing-key-file=pki/service-accounts.key",
 		},
-		ready: answers("https://" + s.Address("apiserver") + "/readyz"), stop: syscall.SIGKILL,
+		ready: answers("https://" + s.Address("apiserver") + "/readyz"), stop: syscall.SIGKILL, env: []string{lazyGC},
 	}
 }
 
@@ -201,7 +204,7 @@ func manager(name string) func(*Stack) component {
 				s.Program("capi", name), "--webhook-port=" + strconv.Itoa(s.Port(name+"-webhook")), "--webhook-cert-dir=pki",
 				"--health-addr=" + s.Address(name+"-health"), "--diagnostics-address=0", "--feature-gates=ClusterTopology=true",
 			},
-			env:   []string{"KUBECONFIG=" + s.Kubeconfig("admin")},
+			env:   []string{"KUBECONFIG=" + s.Kubeconfig("admin"), lazyGC},
 			ready: answers("http://" + s.Address(name+"-health") + "/readyz"),
 		}
 	}

@@ -74,7 +74,7 @@ func (s *Stack) temporal() component {
 			"--sqlite-pragma=journal_mode=WAL", "--sqlite-pragma=synchronous=NORMAL",
 			"--dynamic-config-value=frontend.enableServerVersionCheck=false",
 		},
-		ready: answers(s.UI() + "/api/v1/namespaces/default"),
+		ready: answers(s.UI() + "/api/v1/namespaces/default"), env: []string{lazyGC},
 	}
 }
 
