@@ -53,13 +53,12 @@ linux:
 	@test "$$(uname)" = Linux || { echo 'The stack and the tests need Linux.' >&2; exit 1; }
 	@command -v go >/dev/null || { echo 'Install Go 1.26 or later first.' >&2; exit 1; }
 
-# One package at a time, so that only one stack runs at once. More than two real clusters at once
-# starve each other on two cores.
+# One package at a time, so that only one stack runs at once. The tests on real hosts take turns by themselves.
 test: binaries ## Run all tests, on stacks of their own
 	@bin/slipway-dev prepare
 	go test -vet=off -p 1 -parallel 4 -count=1 -timeout 60m $$(go list ./... | grep -v '/e2e$$')
 	go -C terraform test -vet=off ./...
-	go test -vet=off -parallel 2 -count=1 -timeout 60m ./e2e
+	go test -vet=off -parallel 8 -count=1 -timeout 60m ./e2e
 
 test-short: ## Run the tests that need no stack
 	go test -vet=off -short ./...

@@ -23,6 +23,8 @@ repair: {afterSeconds: 600}
 
 // TestHighAvailability enrols a cluster of three control planes over SSH, and takes it through its life.
 func TestHighAvailability(t *testing.T) {
+	// It is the longest, so it takes its turn before the others can.
+	takeTurn(t)
 	t.Parallel()
 	u := onHosts(t)
 	planes := []string{"ha-1", "ha-2", "ha-3"}

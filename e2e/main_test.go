@@ -85,6 +85,15 @@ func machineSettings() string {
 	return strings.Join(values, " ")
 }
 
+// turns lets two tests run at once. More real clusters than that starve each other on two cores.
+var turns = make(chan struct{}, 2)
+
+func takeTurn(t *testing.T) {
+	t.Helper()
+	turns <- struct{}{}
+	t.Cleanup(func() { <-turns })
+}
+
 // onHosts returns a user of the stack, for a test that needs test hosts.
 func onHosts(t *testing.T) *user {
 	t.Helper()

@@ -96,9 +96,9 @@ func (c caller) clusters(t require.TestingT) []client.Cluster {
 func (c caller) finish(cluster client.Cluster) error {
 	ctx := c.T.Context()
 	switch {
-	case cluster.Status == "RUNNING":
+	case cluster.Status == client.StatusRunning:
 		return nil
-	case cluster.Imported && cluster.Status == "BOOTSTRAP_ERROR":
+	case cluster.Imported && cluster.Status == client.StatusBootstrapError:
 		return c.await(c.api.ImportCluster(ctx, client.Import{Name: cluster.Name, Kubeconfig: c.Stack.StandIn(cluster.Name)}))
 	}
 	return c.await(c.api.Retry(ctx, cluster.Name))
