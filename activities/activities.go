@@ -78,7 +78,7 @@ func (a *Activities) check(ctx context.Context, t Ticket) (job, error) {
 		return j, contract.Fail(contract.Superseded, "the operation %s has ended, and cannot go on; start another with slipway retry %s", j.op.ID, j.cluster.Name)
 	case j.op.Acceptance.Joined != "":
 	case holds(j.op.Kind) && j.cluster.Holder != j.op.ID, !holds(j.op.Kind) && cluster.Ending(j.cluster.Status):
-		return j, contract.Fail(contract.Superseded, "a delete, %s, has taken over %s", j.cluster.LastOperation, j.cluster.Name)
+		return j, contract.Fail(contract.Superseded, "it was cancelled, because the delete %s has taken over %s", j.cluster.LastOperation, j.cluster.Name)
 	}
 	return j, nil
 }
