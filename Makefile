@@ -9,6 +9,7 @@ ONLY    ?= .
 FUZZTIME ?= 1m
 DIST    ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+TOOL    := go tool -modfile=dev/tools/source/go.mod
 DEV     := bin/slipway-dev --dir $(DIR)
 
 # Every binary is static. One setting for all commands also lets them share Go's build cache.
@@ -79,10 +80,11 @@ fuzz: ## Fuzz each parser for a minute
 histories: binaries ## Record the courses of workflows that workflows/testdata lacks
 	go test -vet=off -parallel 3 -count=1 -timeout 60m ./e2e/simulated -record $(CURDIR)/workflows/testdata
 
-lint: binaries ## Run go vet and golangci-lint
+lint: binaries ## Run go vet, golangci-lint and workflowcheck
 	for module in . terraform; do (cd $$module && go vet ./... && "$$($(CURDIR)/bin/slipway-dev tool golangci-lint)" run) || exit; done
+	$(TOOL) workflowcheck -test=false ./workflows
 
 generate: ## Write the generated code, manifests and reference again
-	go tool -modfile=dev/tools/codegen/go.mod controller-gen object crd paths=./hosts/api output:crd:dir=deploy/provider/crds
-	go tool -modfile=dev/tools/codegen/go.mod controller-gen object crd paths=./dev/simulator/api output:crd:dir=dev/simulator/crds
+	$(TOOL) controller-gen object crd paths=./hosts/api output:crd:dir=deploy/provider/crds
+	$(TOOL) controller-gen object crd paths=./dev/simulator/api output:crd:dir=dev/simulator/crds
 	go test -vet=off ./internal/cluster ./internal/config ./starter/internal/cli -run TestReference -update
