@@ -164,3 +164,14 @@ func TestDeleteAfterACancelAtEachStep(t *testing.T) {
 	assert.Greater(t, len(stacktest.JSON[[]client.Cluster](u.User, `slipway list --status deleted -o json`)), 8)
 	u.checkPromise()
 }
+
+// A cancelled create keeps what it built, whatever its last activity makes of the cancel.
+func TestAStepThatFailsOnceCancelled(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	err := u.startSaboteur(failCancelled).try(only+"Commit", contract.CreateCluster, "name: a, template: simulated, onFailure: delete")
+	assert.True(t, temporal.IsCanceledError(err), "%v", err)
+	assert.Contains(t, u.Run(`slipway history a`), "cancelled")
+	u.Run(`slipway retry a && slipway delete a --yes`)
+	u.checkPromise()
+}

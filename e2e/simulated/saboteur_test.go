@@ -4,12 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	enumspb "go.temporal.io/api/enums/v1"
+	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/interceptor"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/slipway/slipway/internal/contract"
 )
@@ -22,6 +27,8 @@ const (
 	// failAfter is a worker that dies with the work done and not reported.
 	failAfter fault = "after"
 	cancelAt  fault = "cancel"
+	// failCancelled fails once Temporal has asked it to stop, and so gets no retry.
+	failCancelled fault = "both"
 )
 
 // A saboteur does its fault once to each activity of each operation.
@@ -84,8 +91,20 @@ func (s *sabotage) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteA
 		if err := s.worker.Temporal.CancelWorkflow(ctx, info.WorkflowExecution.ID, ""); err != nil {
 			return nil, err
 		}
+		if s.fault == failCancelled {
+			return nil, fmt.Errorf("a fault after the cancel, which arrived with %v", s.awaitCancel(ctx, info)) //nolint:errorlint // it must not pass for a cancel
+		}
 	}
 	return s.Next.ExecuteActivity(ctx, in)
+}
+
+func (s *saboteur) awaitCancel(ctx context.Context, info activity.Info) error {
+	return wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		description, err := s.worker.Temporal.DescribeWorkflowExecution(ctx, info.WorkflowExecution.ID, "")
+		return slices.ContainsFunc(description.GetPendingActivities(), func(pending *workflowpb.PendingActivityInfo) bool {
+			return pending.GetState() == enumspb.PENDING_ACTIVITY_STATE_CANCEL_REQUESTED
+		}), err
+	})
 }
 
 // try runs a workflow as a try at an operation.

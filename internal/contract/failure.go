@@ -100,6 +100,8 @@ func FromTemporal(err error) *Failure {
 		return failure
 	case found:
 		return &Failure{Reason: Unavailable, Message: "it kept failing: " + application.Message()}
+	case temporal.IsTimeoutError(err):
+		return &Failure{Reason: Unavailable, Message: "no worker finished it in time"}
 	}
 	return &Failure{Reason: Unavailable, Message: err.Error()}
 }
