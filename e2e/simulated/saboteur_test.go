@@ -100,8 +100,8 @@ func (s *sabotage) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteA
 
 func (s *saboteur) awaitCancel(ctx context.Context, info activity.Info) error {
 	return wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		description, err := s.worker.Temporal.DescribeWorkflowExecution(ctx, info.WorkflowExecution.ID, "")
-		return slices.ContainsFunc(description.GetPendingActivities(), func(pending *workflowpb.PendingActivityInfo) bool {
+		description, err := s.worker.Temporal.DescribeWorkflow(ctx, info.WorkflowExecution.ID, "")
+		return err == nil && slices.ContainsFunc(description.RawResponse.GetPendingActivities(), func(pending *workflowpb.PendingActivityInfo) bool {
 			return pending.GetState() == enumspb.PENDING_ACTIVITY_STATE_CANCEL_REQUESTED
 		}), err
 	})
