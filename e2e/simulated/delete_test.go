@@ -13,7 +13,7 @@ import (
 func TestDeleteOnTheHeelsOfCreate(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	create := u.apply("a", "", "--no-wait")
+	create := u.apply("a", "variables: {FAULT: it must not end first}\n", "--no-wait")
 	u.Run(`slipway delete a --yes`)
 	assert.Contains(t, u.Fail(`slipway watch "$1"`, create.ID), "cancelled")
 	u.apply("a", "deletionProtection: true\n")
