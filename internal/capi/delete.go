@@ -33,9 +33,9 @@ func (m *Management) DeleteCluster(ctx context.Context, v View) (contract.Look, 
 			return contract.Look{}, err
 		}
 	}
-	words := "Cluster API has not begun"
+	words := "Cluster API to begin"
 	if c := meta.FindStatusCondition(v.Cluster.Status.Conditions, clusterv1.ClusterDeletingCondition); c != nil && c.Status == metav1.ConditionTrue {
-		words = cmp.Or(c.Message, "the Cluster's finalizers")
+		words = cmp.Or(strings.TrimPrefix(c.Message, "Waiting for "), "the Cluster's finalizers")
 	}
 	if deleting := slices.DeleteFunc(slices.Clone(v.Machines), func(m clusterv1.Machine) bool { return m.DeletionTimestamp.IsZero() }); len(deleting) > 0 {
 		words = fmt.Sprintf("%d machines left; %s", len(v.Machines), blockers(deleting, false))

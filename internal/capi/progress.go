@@ -56,7 +56,7 @@ func (v View) behind(revision mark.Revision) string {
 	case v.paused():
 		return "the cluster is paused; run slipway resume " + v.Name
 	case !hasRevision(v.Cluster, revision) || v.Cluster.Status.ObservedGeneration < v.Cluster.Generation:
-		return "Cluster API has not seen the change yet"
+		return "Cluster API to see the change"
 	case v.ControlPlane == nil:
 		return cmp.Or(unmet(v.Cluster.Status.Conditions, clusterv1.ClusterTopologyReconciledCondition), "the control plane does not exist")
 	}
