@@ -66,10 +66,6 @@ func run(ctx workflow.Context, input json.RawMessage, body func(*operation, work
 		return o.result, contract.FromTemporal(err).ForTemporal()
 	}
 	err := body(o, ctx)
-	if err != nil && ctx.Err() != nil && contract.FromTemporal(err).Reason == contract.Unavailable {
-		// Temporal does not retry an activity that it has asked to stop, so one stumble ends that.
-		err = ctx.Err()
-	}
 	failure, finishErr := o.finish(lasting, err)
 	switch {
 	case finishErr != nil:

@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/activities"
+	"github.com/slipway/slipway/internal/contract"
 )
 
 const (
@@ -76,14 +77,24 @@ func (o *operation) waitFor(ctx workflow.Context, words string) {
 
 // do runs the present step's activity.
 func do[In any](ctx workflow.Context, o *operation, activity func(context.Context, In) error, in In) error {
-	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options(o.progress.Step, maxAttempts)), activity, in).Get(ctx, nil)
+	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options(o.progress.Step, maxAttempts)), activity, in).Get(ctx, nil)
+	return orCancelled(ctx, err)
 }
 
 // ask is do for an activity with a result.
 func ask[In, Out any](ctx workflow.Context, o *operation, activity func(context.Context, In) (Out, error), in In) (Out, error) {
 	var out Out
 	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options(o.progress.Step, maxAttempts)), activity, in).Get(ctx, &out)
-	return out, err
+	return out, orCancelled(ctx, err)
+}
+
+// orCancelled returns the cancel in place of an error that a retry might have cured: Temporal does
+// not retry an activity that it has asked to stop.
+func orCancelled(ctx workflow.Context, err error) error {
+	if err != nil && ctx.Err() != nil && contract.FromTemporal(err).Reason == contract.Unavailable {
+		return ctx.Err()
+	}
+	return err
 }
 
 // await runs the present step's activity as a wait. The activity keeps its own deadline, so that it
