@@ -165,13 +165,20 @@ func TestDeleteAfterACancelAtEachStep(t *testing.T) {
 	u.checkPromise()
 }
 
-// A cancelled create keeps what it built, whatever its last activity makes of the cancel.
+// A cancelled create keeps what it built, and a cancelled update halts its rollout, whatever their last
+// activity makes of the cancel.
 func TestAStepThatFailsOnceCancelled(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	err := u.startSaboteur(failCancelled).try(only+"Commit", contract.CreateCluster, "name: a, template: simulated, onFailure: delete")
+	s := u.startSaboteur(failCancelled)
+	err := s.try(only+"Commit", contract.CreateCluster, "name: a, template: simulated, onFailure: delete")
 	assert.True(t, temporal.IsCanceledError(err), "%v", err)
 	assert.Contains(t, u.Run(`slipway history a`), "cancelled")
-	u.Run(`slipway retry a && slipway delete a --yes`)
+	u.Run(`slipway retry a`)
+
+	err = s.try(only+"Apply", contract.UpdateCluster, "name: a, template: simulated, onFailure: delete, variables: {FAULT: no capacity}")
+	assert.True(t, temporal.IsCanceledError(err), "%v", err)
+	assert.Equal(t, "true", u.kubectl("a", `get machinedeployment a-workers -o jsonpath='{.spec.paused}'`))
+	u.Run(`slipway delete a --yes`)
 	u.checkPromise()
 }

@@ -27,7 +27,7 @@ const (
 	// failAfter is a worker that dies with the work done and not reported.
 	failAfter fault = "after"
 	cancelAt  fault = "cancel"
-	// failCancelled fails once Temporal has asked it to stop, and so gets no retry.
+	// failCancelled has its effect, and fails once Temporal has asked it to stop, so it gets no retry.
 	failCancelled fault = "both"
 )
 
@@ -92,7 +92,8 @@ func (s *sabotage) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteA
 			return nil, err
 		}
 		if s.fault == failCancelled {
-			return nil, fmt.Errorf("a fault after the cancel, which arrived with %v", s.awaitCancel(ctx, info)) //nolint:errorlint // it must not pass for a cancel
+			_, err := s.Next.ExecuteActivity(ctx, in)
+			return nil, fmt.Errorf("a fault after the cancel, which came with %v", errors.Join(err, s.awaitCancel(ctx, info))) //nolint:errorlint // it must not pass for a cancel
 		}
 	}
 	return s.Next.ExecuteActivity(ctx, in)
