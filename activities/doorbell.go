@@ -67,11 +67,11 @@ func (a *Activities) ring(ctx context.Context, clusterID string) error {
 			look.Words += " (for later changes, see slipway hosts " + op.ClusterName + ")"
 		}
 	}
-	return a.signal(ctx, op.WorkflowID, look)
+	return a.signal(ctx, op.WorkflowID, contract.HostsSignal, look)
 }
 
-func (a *Activities) signal(ctx context.Context, workflowID string, look contract.Look) error {
-	err := a.backend.Temporal.SignalWorkflow(ctx, workflowID, "", contract.HostsSignal, look)
+func (a *Activities) signal(ctx context.Context, workflowID, name string, look contract.Look) error {
+	err := a.backend.Temporal.SignalWorkflow(ctx, workflowID, "", name, look)
 	if _, closed := errors.AsType[*serviceerror.NotFound](err); closed {
 		return nil
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/slipway/slipway/internal/contract"
 )
 
-// These are the waits for people, which may take days. The workflow parks on a signal and one timer,
-// so they take no worker, and history does not grow with time.
+// These are the waits for people and for other clusters, which may take days. The workflow parks on a
+// signal and one timer, so they take no worker, and history does not grow with time.
 
 func (o *operation) issueTokens(ctx workflow.Context) error {
 	return do(ctx, o, a.IssueTokens, activities.HostsInput{RevisionInput: o.beginRevision(ctx, "Issue bootstrap tokens"), Wanted: o.change.Hosts})
@@ -52,19 +52,37 @@ func (o *operation) awaitInstall(ctx workflow.Context) error {
 	if err := do(ctx, o, a.NoteWait, activities.NoteInput{Ticket: o.begin(ctx, "Wait to be told to install"), Words: words}); err != nil {
 		return err
 	}
-	o.deadline = workflow.Now(ctx).Add(o.Deadlines.Install)
-	o.waitFor(ctx, words)
-	signals := workflow.GetSignalChannel(ctx, contract.InstallSignal)
-	told, err := workflow.AwaitWithOptions(ctx,
-		workflow.AwaitOptions{Timeout: o.Deadlines.Install, TimerOptions: workflow.TimerOptions{Summary: "Deadline for install"}},
-		func() bool { return signals.Len() > 0 })
-	if err != nil {
+	if told, err := o.park(ctx, contract.InstallSignal, o.Deadlines.Install, words); told || err != nil {
 		return err
-	} else if !told {
-		return o.overdue(o.Deadlines.Install, "nobody ran "+words)
 	}
-	signals.ReceiveAsync(nil)
-	return nil
+	return o.overdue(o.Deadlines.Install, "nobody ran "+words)
+}
+
+func (o *operation) awaitTurn(ctx workflow.Context) error {
+	ticket := o.begin(ctx, "Wait for a turn to install")
+	look, err := ask(ctx, o, a.AskForTurn, ticket)
+	if err != nil || look.Done {
+		return err
+	}
+	if told, err := o.park(ctx, contract.TurnSignal, o.Deadlines.Turn, look.Words); told || err != nil {
+		return err
+	}
+	// The turn may have come while no worker ran to say so.
+	if look, err = ask(ctx, o, a.AskForTurn, ticket); err != nil || look.Done {
+		return err
+	}
+	return o.overdue(o.Deadlines.Turn, look.Words)
+}
+
+// park reports whether a signal came within the limit.
+func (o *operation) park(ctx workflow.Context, signal string, limit time.Duration, words string) (bool, error) {
+	o.deadline = workflow.Now(ctx).Add(limit)
+	o.waitFor(ctx, words)
+	signals := workflow.GetSignalChannel(ctx, signal)
+	_, err := workflow.AwaitWithOptions(ctx,
+		workflow.AwaitOptions{Timeout: limit, TimerOptions: workflow.TimerOptions{Summary: "Deadline for " + signal}},
+		func() bool { return signals.Len() > 0 })
+	return signals.ReceiveAsync(nil), err
 }
 
 func (o *operation) overdue(limit time.Duration, words string) error {

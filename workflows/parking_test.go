@@ -27,6 +27,7 @@ type rehearsal struct {
 
 	accepted contract.Acceptance
 	hosts    contract.Look
+	turn     contract.Look
 	// events counts the activities and the timers, which are what a history grows by.
 	events int
 }
@@ -56,7 +57,7 @@ func (s *standIn) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteAc
 	if finish, ok := in.Args[0].(activities.FinishInput); ok {
 		return finish.Result, nil
 	}
-	return map[string]any{"Accept": s.accepted, "Commit": "commit", "LookForHosts": s.hosts}[activity.GetInfo(ctx).ActivityType.Name], nil
+	return map[string]any{"Accept": s.accepted, "Commit": "commit", "LookForHosts": s.hosts, "AskForTurn": s.turn}[activity.GetInfo(ctx).ActivityType.Name], nil
 }
 
 func (r *rehearsal) create() (contract.Result, error) {
@@ -103,6 +104,26 @@ func TestAManualInstall(t *testing.T) {
 			assert.NoError(t, err, told)
 		} else {
 			assert.ErrorContains(t, err, want)
+		}
+	}
+}
+
+func TestAWaitForATurn(t *testing.T) {
+	for name, c := range map[string]struct {
+		meanwhile func(*rehearsal)
+		want      string
+	}{
+		"it is told":             {func(r *rehearsal) { r.SignalWorkflow(contract.TurnSignal, nil) }, ""},
+		"nobody says that it is": {func(r *rehearsal) { r.turn.Done = true }, ""},
+		"it never comes":         {func(*rehearsal) {}, "was not done within 24h0m0s: all are taken"},
+	} {
+		r := rehearse(contract.Deadlines{Turn: day})
+		r.accepted.NeedsTurn, r.hosts.Done, r.turn.Words = true, true, "all are taken"
+		r.RegisterDelayedCallback(func() { c.meanwhile(r) }, time.Hour)
+		if _, err := r.create(); c.want == "" {
+			assert.NoError(t, err, name)
+		} else {
+			assert.ErrorContains(t, err, c.want, name)
 		}
 	}
 }

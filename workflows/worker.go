@@ -45,6 +45,7 @@ func Serve(ctx context.Context, b *backend.Backend, started func(), interceptors
 	}
 	all, queue := activities.New(b, watcher, host), b.Config.Temporal.TaskQueue
 	go activities.Doorbell(ctx, all)
+	go activities.Usher(ctx, all)
 
 	fatal := make(chan error, 2)
 	options := worker.Options{

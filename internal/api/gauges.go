@@ -20,6 +20,11 @@ func (s *Server) gauges() {
 			}
 			return samples, err
 		})
+	s.Telemetry.Gauge("slipway_installs_waiting", "Creates that wait for a turn to install.", nil,
+		func(ctx context.Context) ([]telemetry.Sample, error) {
+			waiting, err := s.Store.WaitingForTurns(ctx)
+			return []telemetry.Sample{{Value: float64(waiting)}}, err
+		})
 	s.Telemetry.Gauge("slipway_hosts", "Own hosts that are enrolled.", []string{"phase"},
 		func(ctx context.Context) ([]telemetry.Sample, error) {
 			counts, err := s.Management.CountHosts(ctx)

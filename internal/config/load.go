@@ -125,6 +125,7 @@ func (c Config) validate() document.Problems {
 	need(c.API.Rate > 0 && c.API.Burst > 0, "api.rate", "and api.burst must be above zero")
 	need(c.OIDC.Issuer == "" || c.OIDC.Audience != "", "oidc.audience", "is required with oidc.issuer")
 	need(c.Worker.Concurrency > 1, "worker.concurrency", "must be at least 2")
+	need(c.Worker.Installs > 0, "worker.installs", "must be at least 1")
 	need(slices.Contains([]string{"folder", "gitea", "github"}, c.Git.Host), "git.host", "must be folder, gitea or github")
 	need(c.Git.Host != "gitea" || c.Git.URL != "", "git.url", "is required for gitea")
 	need(c.Git.Host == "folder" || c.Git.Owner != "", "git.owner", "is required for a git host")

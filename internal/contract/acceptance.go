@@ -27,6 +27,8 @@ type Acceptance struct {
 	Building        bool `json:"building,omitempty"`
 	ManualInstall   bool `json:"manualInstall,omitempty"`
 	DeleteOnFailure bool `json:"deleteOnFailure,omitempty"`
+	// NeedsTurn is set where the management cluster has not been given the cluster yet.
+	NeedsTurn bool `json:"needsTurn,omitempty"`
 
 	// Displaced is the operation that a delete took the cluster from, and Joined the delete that it joins.
 	Displaced string `json:"displaced,omitempty"`
@@ -70,6 +72,7 @@ type Addon struct {
 type Deadlines struct {
 	Hosts        time.Duration `json:"hosts"        mapstructure:"hosts"         default:"24h" doc:"How long to wait for hosts."`
 	Install      time.Duration `json:"install"      mapstructure:"install"       default:"720h" doc:"How long a manual install waits to be told."`
+	Turn         time.Duration `json:"turn"         mapstructure:"turn"          default:"24h" doc:"How long to wait for a turn to install."`
 	ControlPlane time.Duration `json:"controlPlane" mapstructure:"control-plane" default:"60m" doc:"How long to wait for the control plane."`
 	Nodes        time.Duration `json:"nodes"        mapstructure:"nodes"         default:"30m" doc:"How long to wait for nodes, at the least."`
 	PerMachine   time.Duration `json:"perMachine"   mapstructure:"per-machine"   default:"10m" doc:"How long to wait for nodes, for each machine."`

@@ -37,6 +37,8 @@ const (
 	InstallSignal = "install"
 	// HostsSignal is how the worker tells a workflow that waits for hosts of a change. It carries a Look.
 	HostsSignal = "hosts"
+	// TurnSignal lets a create that waits for its turn go on. The worker sends it, and an operator may.
+	TurnSignal = "turn"
 	// MemoKey is where an Origin is in a workflow's memo.
 	MemoKey = "slipway"
 )

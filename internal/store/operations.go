@@ -72,14 +72,16 @@ func (s *Store) Operations(ctx context.Context, organization, name, after string
 // A Run is the workflow behind an operation that has not ended.
 type Run struct{ ID, WorkflowID, FirstRunID, RunID string }
 
+const selectRuns = `SELECT id, workflow_id, first_run_id, run_id FROM operations WHERE ended_at IS NULL `
+
 // Runs returns every operation that has not ended.
 func (s *Store) Runs(ctx context.Context) ([]Run, error) {
-	return all[Run](ctx, s, `SELECT id, workflow_id, first_run_id, run_id FROM operations WHERE ended_at IS NULL`)
+	return all[Run](ctx, s, selectRuns)
 }
 
-// SetRun notes that an operation has been reset to a new run.
+// SetRun notes that an operation has been reset to a new run, which may not have heard of its turn.
 func (s *Store) SetRun(ctx context.Context, id, runID string) error {
-	return s.run(ctx, `UPDATE operations SET run_id = $2 WHERE id = $1`, id, runID)
+	return s.run(ctx, `UPDATE operations SET run_id = $2, turn_awaited = turn_asked_at IS NOT NULL WHERE id = $1`, id, runID)
 }
 
 // DeleteRequestedAfter reports whether a delete of the name was asked for after a moment.
@@ -96,7 +98,7 @@ func (s *Store) BeginStep(ctx context.Context, id string, number int, step resou
 		WITH due AS (SELECT cluster_id FROM operations WHERE id = $1 AND ended_at IS NULL AND jsonb_array_length(steps) < $2),
 		moved AS (UPDATE clusters SET status = $4, updated_at = now() FROM due WHERE id = due.cluster_id AND holder = $1 AND status <> $4 AND $4 <> '' RETURNING id)
 		UPDATE operations SET steps = steps || jsonb_build_object('name', $3::text, 'activity', $5::text, 'startedAt', now()),
-			waiting_for = '', hosts_wanted = NULL
+			waiting_for = '', hosts_wanted = NULL, turn_awaited = false
 		WHERE id = $1 AND ended_at IS NULL AND jsonb_array_length(steps) < $2 AND (SELECT count(*) FROM moved) >= 0`, id, number, text(step.Name), status, step.Activity)
 }
 

@@ -1,0 +1,75 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/slipway/slipway/internal/contract"
+)
+
+// Creates take turns to install. A management cluster that is given too many at once falls behind
+// with its watches, and then spends its time on Cluster API's retries, so that none finishes.
+
+// usherInterval is the longest that a turn stays free while somebody waits.
+const usherInterval = time.Second
+
+// AskForTurn says whether the cluster may install now. If not, the workflow parks until the Usher
+// signals it.
+func (a *Activities) AskForTurn(ctx context.Context, t Ticket) (contract.Look, error) {
+	j, err := a.begin(ctx, t)
+	if err != nil {
+		return contract.Look{}, err
+	}
+	if err := a.store.AskForTurn(ctx, j.op.ID); err != nil {
+		return contract.Look{}, err
+	}
+	if err := a.giveTurns(ctx); err != nil {
+		return contract.Look{}, err
+	}
+	if given, err := a.store.HasHadTurn(ctx, j.op.ID); given || err != nil {
+		return contract.Look{Done: given}, err
+	}
+	waiting, err := a.store.WaitingForTurns(ctx)
+	if err != nil {
+		return contract.Look{}, err
+	}
+	words := fmt.Sprintf("a turn: all are taken (worker.installs is %d), and it joined the line as number %d", a.backend.Config.Worker.Installs, max(waiting, 1))
+	return contract.Look{Words: words}, a.store.SetWaiting(ctx, j.op.ID, j.Number, words)
+}
+
+func (a *Activities) giveTurns(ctx context.Context) error {
+	return a.store.GiveTurns(ctx, a.backend.Config.Worker.Installs, a.backend.Config.Worker.InstallTurn)
+}
+
+// Usher gives out the turns that come free and wakes their workflows, until ctx ends. Every worker
+// runs one. It keeps no state, and a signal too many does no harm.
+func Usher(ctx context.Context, a *Activities) {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		bounded, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		if err := a.usher(bounded); err != nil && ctx.Err() == nil {
+			slog.DebugContext(ctx, "could not give out turns", "reason", err)
+		}
+	}, usherInterval)
+}
+
+func (a *Activities) usher(ctx context.Context) error {
+	if err := a.giveTurns(ctx); err != nil {
+		return err
+	}
+	untold, err := a.store.UntoldTurns(ctx)
+	errs := []error{err}
+	for _, run := range untold {
+		err := a.signal(ctx, run.WorkflowID, contract.TurnSignal, contract.Look{Done: true})
+		if err == nil {
+			err = a.store.MarkTurnTold(ctx, run.ID)
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
