@@ -81,7 +81,7 @@ histories: binaries ## Record the courses of workflows that workflows/testdata l
 	go test -vet=off -parallel 3 -count=1 -timeout 60m ./e2e/simulated -record $(CURDIR)/workflows/testdata
 
 lint: binaries ## Run go vet, golangci-lint and workflowcheck
-	for module in . terraform; do (cd $$module && go vet ./... && "$$($(CURDIR)/bin/slipway-dev tool golangci-lint)" run) || exit; done
+	for module in . terraform dev/tools/capi/noignition/*; do (cd $$module && go vet ./... && "$$($(CURDIR)/bin/slipway-dev tool golangci-lint)" run) || exit; done
 	$(TOOL) workflowcheck -test=false ./workflows
 
 generate: ## Write the generated code, manifests and reference again

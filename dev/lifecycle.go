@@ -68,7 +68,7 @@ func (a *app) bringUp(ctx context.Context, hosts bool, configure func(*stack.Sta
 func checkMachine(hosts bool) error {
 	needed := []string{"go", "git", "tar"}
 	if hosts {
-		needed = append(needed, "gcc", "unshare", "nsenter")
+		needed = append(needed, "unshare", "nsenter")
 	}
 	missing := slices.DeleteFunc(needed, func(program string) bool {
 		_, err := exec.LookPath(program)

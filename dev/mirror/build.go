@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	_ "embed"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,8 +17,14 @@ import (
 	"github.com/slipway/slipway/dev/programs"
 )
 
-//go:embed kube-proxy.sh
-var kubeProxyWrapper []byte
+var (
+	//go:embed kube-proxy.sh
+	kubeProxyWrapper []byte
+	//go:embed coredns.sh
+	corednsWrapper []byte
+	//go:embed flanneld.sh
+	flannelStandIn []byte
+)
 
 // Images that kubeadm does not name.
 const (
@@ -28,8 +35,8 @@ const (
 
 // ingredients are the folders and files that the images are made from.
 type ingredients struct {
-	base, etcd, coredns, flannel string
-	kubernetes                   map[string]string
+	base, etcd, coredns string
+	kubernetes          map[string]string
 }
 
 // Build returns a folder for Handler with every Kubernetes version that the stack offers. source
@@ -45,26 +52,29 @@ func Build(ctx context.Context, cache programs.Cache, source, base string) (stri
 	if in.etcd, err = cache.Build(ctx, source, programs.ClusterAPI); err != nil {
 		return "", err
 	}
-	if in.coredns, err = cache.Build(ctx, source, programs.CoreDNS); err != nil {
+	if in.coredns, err = cache.Install(ctx, programs.CoreDNS); err != nil {
 		return "", err
 	}
-	if in.flannel, err = cache.Build(ctx, source, programs.Flannel); err != nil {
-		return "", err
-	}
-	key := sha256.Sum256(fmt.Append(kubeProxyWrapper, in, flannelImage, ShellImage))
+	key := sha256.Sum256(fmt.Append(nil, kubeProxyWrapper, corednsWrapper, flannelStandIn, in, flannelImage, ShellImage))
 	return cache.Once(fmt.Sprintf("mirror-%x", key[:4]), "Building container images", func(dir string) error {
 		return in.fill(ctx, dir)
 	})
 }
 
 func (in ingredients) fill(ctx context.Context, dir string) error {
-	wrapper := filepath.Join(dir, "kube-proxy.sh")
-	if err := writeFile(wrapper, kubeProxyWrapper); err != nil {
+	err := errors.Join(
+		writeFile(filepath.Join(dir, "kube-proxy.sh"), kubeProxyWrapper),
+		writeFile(filepath.Join(dir, "coredns.sh"), corednsWrapper),
+		writeFile(filepath.Join(dir, "flanneld.sh"), flannelStandIn))
+	if err != nil {
 		return err
 	}
 	images := []Image{
 		{Name: ShellImage},
-		{Name: flannelImage, Files: map[string]string{"/opt/bin/flanneld": filepath.Join(in.flannel, "flanneld")}},
+		{Name: flannelImage, Files: map[string]string{
+			"/opt/bin/flanneld":      filepath.Join(dir, "flanneld.sh"),
+			"/usr/local/bin/kubectl": filepath.Join(in.kubernetes[programs.KubernetesVersions[0]], "kubectl"),
+		}},
 	}
 	for version, bin := range in.kubernetes {
 		for _, name := range []string{"kubeadm", "kubelet", "kubectl"} {
@@ -77,7 +87,7 @@ func (in ingredients) fill(ctx context.Context, dir string) error {
 			return err
 		}
 		for name := range strings.FieldsSeq(names) {
-			images = append(images, in.kubeadmImage(name, bin, wrapper))
+			images = append(images, in.kubeadmImage(name, bin, dir))
 		}
 	}
 	for _, image := range images {
@@ -89,17 +99,20 @@ func (in ingredients) fill(ctx context.Context, dir string) error {
 	return nil
 }
 
-func (in ingredients) kubeadmImage(name, bin, wrapper string) Image {
+func (in ingredients) kubeadmImage(name, bin, scripts string) Image {
 	switch program, _, _ := strings.Cut(path.Base(name), ":"); program {
 	case "pause":
 		return Image{Name: name, Entrypoint: []string{"sleep", "inf"}}
 	case "etcd":
 		return Image{Name: name, Files: map[string]string{"/usr/local/bin/etcd": filepath.Join(in.etcd, "etcd")}}
 	case "coredns":
-		return Image{Name: name, Entrypoint: []string{"/coredns"}, Files: map[string]string{"/coredns": filepath.Join(in.coredns, "coredns")}}
+		return Image{Name: name, Entrypoint: []string{"/coredns"}, Files: map[string]string{
+			"/coredns":               filepath.Join(scripts, "coredns.sh"),
+			"/usr/local/bin/coredns": filepath.Join(in.coredns, "coredns"),
+		}}
 	case "kube-proxy":
 		return Image{Name: name, Files: map[string]string{
-			"/usr/local/bin/kube-proxy":        wrapper,
+			"/usr/local/bin/kube-proxy":        filepath.Join(scripts, "kube-proxy.sh"),
 			"/usr/local/bin/kube-proxy-binary": filepath.Join(bin, program),
 		}}
 	default:

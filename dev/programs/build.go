@@ -24,39 +24,26 @@ type Tool struct {
 	Binaries map[string]string
 	// Manifests maps a file's name to the kustomization that makes it, as module/folder.
 	Manifests map[string]Kustomization
-	cgo       bool
-	// unoptimized trades speed that a test never needs for a much shorter build.
-	unoptimized bool
 }
 
 // A Kustomization is a folder in a dependency of a tool's module.
 type Kustomization struct{ Module, Folder string }
 
-// The programs that no maker publishes as plain binaries.
-var (
-	ClusterAPI = Tool{
-		Module: "capi", Doing: "Building etcd and Cluster API's managers, which takes about 4 minutes",
-		Binaries: map[string]string{
-			"etcd":               "go.etcd.io/etcd/server/v3",
-			"capi":               "sigs.k8s.io/cluster-api/core",
-			"capi-bootstrap":     "sigs.k8s.io/cluster-api/bootstrap/kubeadm",
-			"capi-control-plane": "sigs.k8s.io/cluster-api/controlplane/kubeadm",
-		},
-		Manifests: map[string]Kustomization{
-			"capi.yaml":               {"sigs.k8s.io/cluster-api", "core/config/default"},
-			"capi-bootstrap.yaml":     {"sigs.k8s.io/cluster-api", "bootstrap/kubeadm/config/default"},
-			"capi-control-plane.yaml": {"sigs.k8s.io/cluster-api", "controlplane/kubeadm/config/default"},
-		},
-	}
-	CoreDNS = Tool{
-		Module: "coredns", Doing: "Building CoreDNS, which takes about a minute",
-		Binaries: map[string]string{"coredns": "."}, unoptimized: true,
-	}
-	Flannel = Tool{
-		Module: "flannel", Doing: "Building flannel, which takes about 2 minutes",
-		Binaries: map[string]string{"flanneld": "github.com/flannel-io/flannel"}, cgo: true, unoptimized: true,
-	}
-)
+// ClusterAPI has the programs that no maker publishes as plain binaries.
+var ClusterAPI = Tool{
+	Module: "capi", Doing: "Building etcd and Cluster API's managers, which takes about 4 minutes",
+	Binaries: map[string]string{
+		"etcd":               "go.etcd.io/etcd/server/v3",
+		"capi":               "sigs.k8s.io/cluster-api/core",
+		"capi-bootstrap":     "sigs.k8s.io/cluster-api/bootstrap/kubeadm",
+		"capi-control-plane": "sigs.k8s.io/cluster-api/controlplane/kubeadm",
+	},
+	Manifests: map[string]Kustomization{
+		"capi.yaml":               {"sigs.k8s.io/cluster-api", "core/config/default"},
+		"capi-bootstrap.yaml":     {"sigs.k8s.io/cluster-api", "bootstrap/kubeadm/config/default"},
+		"capi-control-plane.yaml": {"sigs.k8s.io/cluster-api", "controlplane/kubeadm/config/default"},
+	},
+}
 
 // Build returns the folder that holds the tool's binaries and manifests. source is the checkout.
 func (c Cache) Build(ctx context.Context, source string, t Tool) (string, error) {
@@ -68,7 +55,7 @@ func (c Cache) Build(ctx context.Context, source string, t Tool) (string, error)
 	key := sha256.Sum256(fmt.Append(pins, t.Binaries, t.Manifests))
 	return c.Once(fmt.Sprintf("%s-%x", t.Module, key[:4]), t.Doing, func(dir string) error {
 		for name, pkg := range t.Binaries {
-			if _, err := process.Output(t.build(ctx, module, pkg, filepath.Join(dir, name))); err != nil {
+			if _, err := process.Output(build(ctx, module, pkg, filepath.Join(dir, name))); err != nil {
 				return err
 			}
 		}
@@ -81,17 +68,9 @@ func (c Cache) Build(ctx context.Context, source string, t Tool) (string, error)
 	})
 }
 
-func (t Tool) build(ctx context.Context, module, pkg, out string) *exec.Cmd {
-	gcflags, ldflags, tags, cgo := "all=-dwarf=false", "-s -w", "", "0"
-	if t.unoptimized {
-		gcflags += " -N -l"
-	}
-	if t.cgo {
-		// Static, because the images that it runs in may have an older C library than this machine.
-		ldflags, tags, cgo = ldflags+" -extldflags=-static", "netgo,osusergo", "1"
-	}
-	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-tags="+tags, "-gcflags="+gcflags, "-ldflags="+ldflags, "-o", out, pkg)
-	cmd.Dir, cmd.Env = module, append(os.Environ(), "CGO_ENABLED="+cgo)
+func build(ctx context.Context, module, pkg, out string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-gcflags=all=-dwarf=false", "-ldflags=-s -w", "-o", out, pkg)
+	cmd.Dir, cmd.Env = module, append(os.Environ(), "CGO_ENABLED=0")
 	return cmd
 }
 

@@ -9,8 +9,8 @@ import (
 // management cluster.
 var KubernetesVersions = []string{"1.34.3", "1.34.0", "1.33.4"}
 
-// The programs that are installed rather than built. Those built from source are pinned by the
-// modules in dev/tools.
+// The programs that are installed rather than built. Those built from source are pinned in
+// dev/tools/capi.
 var (
 	Temporal = pin("temporal", "1.7.0", "temporalio-cli", Download{
 		URL:       "https://github.com/temporalio/cli/releases/download/v{version}/temporal_cli_{version}_linux_{arch}.tar.gz",
@@ -48,6 +48,12 @@ var (
 		URL:       "https://github.com/prometheus/prometheus/releases/download/v{version}/prometheus-{version}.linux-{arch}.tar.gz",
 		Checksums: "https://github.com/prometheus/prometheus/releases/download/v{version}/sha256sums.txt",
 		Member:    "prometheus-{version}.linux-{arch}/prometheus",
+	})
+	// CoreDNS is old, but the newest that conda-forge has.
+	CoreDNS = pin("coredns", "1.8.4", "coredns", Download{
+		URL:       "https://github.com/coredns/coredns/releases/download/v{version}/coredns_{version}_linux_{arch}.tgz",
+		Checksums: "https://github.com/coredns/coredns/releases/download/v{version}/coredns_{version}_linux_{arch}.tgz.sha256",
+		Member:    "coredns",
 	})
 	PostgreSQL = Program{
 		Name: "postgresql", Version: "18.6", Conda: []string{"postgresql"},

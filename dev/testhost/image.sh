@@ -58,14 +58,14 @@ done >Packages
 rm -f /etc/apt/sources.list.d/*
 echo 'deb [trusted=yes] file:/srv/packages ./' >/etc/apt/sources.list
 
-# The layer under every container image: a shell, the C library, nft and iptables.
+# The layer under every container image: a shell, the C library, ip, bridge, nft and iptables.
 layer=$(mktemp -d)
 chmod 755 "$layer"
 mkdir -p "$layer/usr/bin" "$layer/usr/sbin" "$layer/usr/lib" "$layer/usr/lib64" "$layer/etc" "$layer/run" "$layer/var"
 mkdir -m 1777 "$layer/tmp"
 for dir in bin sbin lib lib64; do ln -s "usr/$dir" "$layer/$dir"; done
 ln -s ../run "$layer/var/run"
-programs="/usr/sbin/nft /usr/sbin/xtables-nft-multi $(ls /usr/lib/*/xtables/*.so /usr/lib/*/libresolv.so.2 /usr/lib/*/libpthread.so.0)"
+programs="/usr/bin/ip /usr/sbin/bridge /usr/sbin/nft /usr/sbin/xtables-nft-multi $(ls /usr/lib/*/xtables/*.so /usr/lib/*/libresolv.so.2 /usr/lib/*/libpthread.so.0)"
 for file in $programs $(ldd $programs | grep -v ':$' | grep -o '/[^ ]*' | sort -u); do
 	mkdir -p "$layer/$(dirname "$file")"
 	cp -L "$file" "$layer/$file"

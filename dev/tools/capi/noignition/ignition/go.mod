@@ -1,0 +1,3 @@
+module github.com/flatcar/ignition
+
+go 1.26.0
