@@ -20,15 +20,17 @@ var seed = flag.Uint64("seed", 1, "Fixes the order of the faults on real hosts."
 // delete. It runs alone, and before the others.
 func TestChaosOnRealHosts(t *testing.T) {
 	u := &user{onHosts(t).In("chaos")}
-	u.addHosts("chaos-1", "chaos-2")
+	hosts := []string{"chaos-1", "chaos-2"}
+	u.addHosts(hosts...)
 	u.create("a", "")
 	u.join("a", "control-plane", "chaos-1")
 	u.join("a", "workers", "chaos-2")
 	faults := []monkey.Fault{monkey.Kill(u.Stack, "provider"), monkey.Kill(u.Stack, "worker")}
-	for _, host := range []string{"chaos-1", "chaos-2"} {
+	for _, host := range hosts {
 		// An agent gives up on a bootstrap that is interrupted four times.
 		bootstraps := 0
 		faults = append(faults, monkey.Fault{Name: "kill the agent of " + host, Do: func(func()) error {
+			// It may be down already, from the last kill.
 			const script = `slipway-dev host exec "$1" -- sh -c "pgrep -x kubeadm && test $2 -ge 2 || systemctl kill -s KILL slipway-agent"`
 			if kubeadm, _, _ := u.Try(script, host, strconv.Itoa(bootstraps)); kubeadm != "" {
 				bootstraps++
@@ -36,7 +38,7 @@ func TestChaosOnRealHosts(t *testing.T) {
 			return nil
 		}})
 	}
-	check := audit.Audit{Stack: u.Stack, Backend: backendtest.Open(u.User), Organization: "chaos"}
+	check := audit.Audit{Stack: u.Stack, Backend: backendtest.Open(u.User), Organization: "chaos", AllLogs: true}
 	under := func(script string) {
 		stop := monkey.Start(t, *seed, faults)
 		u.Run(script)
@@ -51,6 +53,10 @@ func TestChaosOnRealHosts(t *testing.T) {
 	under(`slipway watch a`)
 	assert.Equal(t, "chaos-1=True chaos-2=True", u.in("a").Run(nodeStates))
 	under(`slipway delete a --yes`)
-	u.checkLeft("chaos-1")
-	u.checkLeft("chaos-2")
+	for _, host := range hosts {
+		journal := u.on(host, `journalctl -o cat -u slipway-agent`)
+		assert.Contains(t, journal, "status=9/KILL", "the agent of %s was never killed", host)
+		assert.Empty(t, audit.Scan([]byte(journal)), "in the log of %s", host)
+		u.checkLeft(host)
+	}
 }

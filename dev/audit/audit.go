@@ -44,6 +44,8 @@ type Audit struct {
 	Secrets []string
 	// Excused are the operations that were meant to fail.
 	Excused []string
+	// AllLogs has it read the logs of Temporal, Cluster API and the rest too, which takes some seconds.
+	AllLogs bool
 
 	db       *pgx.Conn
 	findings []Finding
@@ -71,7 +73,7 @@ func (a Audit) Run(ctx context.Context) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	errs := []error{a.operations(ctx), a.workflows(ctx), a.strangers(ctx, records), a.tables(ctx), a.logs()}
+	errs := []error{a.operations(ctx), a.strangers(ctx, records), a.tables(ctx), a.logs()}
 	for _, c := range records {
 		if c.Holder != "" {
 			a.find(StuckLock, "%s is held by %s", c.Name, c.Holder)
@@ -83,42 +85,4 @@ func (a Audit) Run(ctx context.Context) ([]Finding, error) {
 
 func (a *Audit) find(kind Kind, format string, args ...any) {
 	a.findings = append(a.findings, Finding{kind, fmt.Sprintf(format, args...)})
-}
-
-func (a *Audit) operations(ctx context.Context) error {
-	var id, state, message string
-	rows, _ := a.db.Query(ctx, `
-		SELECT id, state, coalesce(failure->>'message', waiting_for) FROM operations
-		WHERE organization = $1 AND id <> ALL(coalesce($2::text[], '{}'))
-		AND (state = 'running' OR state = 'failed' AND failure->>'reason' <> 'Abandoned')`, a.Organization, a.Excused)
-	_, err := pgx.ForEachRow(rows, []any{&id, &state, &message}, func() error {
-		a.find(map[string]Kind{"running": Unfinished, "failed": Failed}[state], "the operation %s is %s: %s", id, state, message)
-		return nil
-	})
-	return err
-}
-
-// workflows looks at every run, those that were reset or refused too.
-func (a *Audit) workflows(ctx context.Context) error {
-	rows, _ := a.db.Query(ctx, `SELECT DISTINCT workflow_id FROM operations WHERE organization = $1`, a.Organization)
-	ids, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	if err != nil {
-		return err
-	}
-	recorded := map[string]bool{}
-	for _, id := range ids {
-		recorded[id] = true
-	}
-	runs, err := backend.ListRuns(ctx, a.Backend.Temporal, "")
-	for _, run := range runs {
-		id := run.GetExecution().GetWorkflowId()
-		if !recorded[id] && backend.OriginOf(run).Organization != a.Organization {
-			continue
-		}
-		if backend.IsOpen(run) {
-			a.find(Unfinished, "the workflow %s is running", id)
-		}
-		err = errors.Join(err, a.history(ctx, id, run.GetExecution().GetRunId()))
-	}
-	return err
 }

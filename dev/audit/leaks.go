@@ -4,16 +4,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
-	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
 
 	"github.com/jackc/pgx/v5"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/slipway/slipway/dev/simulator/standin"
-	"github.com/slipway/slipway/internal/backend"
 )
 
 var (
@@ -58,13 +55,6 @@ func (a *Audit) scan(where string, data []byte) {
 	}
 }
 
-func (a *Audit) history(ctx context.Context, workflowID, runID string) error {
-	history, readErr := backend.History(ctx, a.Backend.Temporal, workflowID, runID)
-	data, err := proto.Marshal(history)
-	a.scan("the history of "+workflowID, data)
-	return errors.Join(readErr, err)
-}
-
 func (a *Audit) tables(ctx context.Context) error {
 	rows, _ := a.db.Query(ctx, `SELECT tablename FROM pg_tables WHERE schemaname = 'public'`)
 	tables, err := pgx.CollectRows(rows, pgx.RowTo[string])
@@ -78,9 +68,12 @@ func (a *Audit) tables(ctx context.Context) error {
 	return err
 }
 
-// logs reads those of Slipway's own processes.
 func (a *Audit) logs() error {
-	for _, pattern := range []string{"api.*", "worker*", "provider*"} {
+	patterns := []string{"api.*", "worker*", "provider*"}
+	if a.AllLogs {
+		patterns = []string{"*"}
+	}
+	for _, pattern := range patterns {
 		paths, _ := filepath.Glob(a.Stack.Path("logs", pattern))
 		for _, path := range paths {
 			content, err := os.ReadFile(path)

@@ -34,7 +34,8 @@ const (
 )
 
 var fixture = stacktest.Fixture{Name: "chaos", Start: func(ctx context.Context, s *stack.Stack) error {
-	s.Gitea, s.Settings = true, []string{"SLIPWAY_WORKER_SWEEP_INTERVAL=10s", "SLIPWAY_DEADLINES_RELEASE=10m"}
+	// With one turn to install, faults also meet creates that are in line.
+	s.Gitea, s.Settings = true, []string{"SLIPWAY_WORKER_SWEEP_INTERVAL=10s", "SLIPWAY_DEADLINES_RELEASE=10m", "SLIPWAY_WORKER_INSTALLS=1"}
 	if err := errors.Join(stacktest.Build(ctx), s.Up(ctx, false)); err != nil {
 		return err
 	}
@@ -65,7 +66,7 @@ func TestChaos(t *testing.T) {
 	t.Log(u.Run(`psql "$1" -c "SELECT kind, state, failure->>'reason' AS reason, count(*) FROM operations GROUP BY ROLLUP ((1, 2, 3)) ORDER BY 1, 2, 3"`, u.Stack.DatabaseURL("postgres")))
 
 	// What was cancelled or terminated has kept what it built, and a retry must finish it.
-	check := audit.Audit{Stack: u.Stack, Backend: backendtest.Open(u), Organization: "chaos", Secrets: []string{password, u.Stack.GiteaToken()}}
+	check := audit.Audit{Stack: u.Stack, Backend: backendtest.Open(u), Organization: "chaos", Secrets: []string{password, u.Stack.GiteaToken()}, AllLogs: true}
 	stacktest.Eventually(t, patience, func(t require.TestingT) {
 		for _, cluster := range c.clusters(t) {
 			require.NoError(t, c.finish(cluster))

@@ -32,6 +32,9 @@ func TestTheAuditCanFail(t *testing.T) {
 	sql := func(statement string, args ...any) string {
 		return fmt.Sprintf(`psql -q '%s' -c "%s"`, u.Stack.DatabaseURL("postgres"), fmt.Sprintf(statement, args...))
 	}
+	end := func(state, reason string) string {
+		return sql(`UPDATE operations SET state = '%s', failure = json_build_object('reason', '%s') WHERE id = '%s'`, state, reason, create.ID)
+	}
 	commit := `git -C clone -c user.name=test -c user.email=test@example.com commit -qam "$MESSAGE" --allow-empty && git -C clone push -q`
 	u.Run(`git clone -q "$1" clone`, a.Repository)
 	var known []audit.Finding
@@ -39,7 +42,9 @@ func TestTheAuditCanFail(t *testing.T) {
 		kind         audit.Kind
 		text, script string
 	}{
-		{audit.Failed, create.ID, sql(`UPDATE operations SET state = 'failed', failure = json_build_object('reason', 'Rejected') WHERE id = '%s'`, create.ID)},
+		{audit.Failed, "failed as Rejected", end("failed", "Rejected")},
+		{audit.Failed, "failed as Abandoned", end("failed", "Abandoned")},
+		{audit.Failed, "nobody asked", end("cancelled", "Superseded")},
 		{audit.StuckLock, "a is held", sql(`UPDATE clusters SET holder = '%s' WHERE id = '%s'`, create.ID, a.ID)},
 		{audit.Disagreement, "differs in spec.replicas", "kubectl -n " + a.Namespace + " scale machinedeployment a-workers --replicas 0"},
 		{audit.Disagreement, "is not what the record has", "echo 'description: other' >>clone/cluster.yaml; MESSAGE=edit; " + commit},

@@ -38,7 +38,7 @@ func TestRestoresFromAnotherMoment(t *testing.T) {
 	u.file("a", grown)
 	assert.Contains(t, u.Run(`slipway plan -f a.yaml`), "MachineDeployment/a-workers differs")
 	assert.Equal(t, client.Succeeded, u.apply("a", grown).State)
-	u.checkPromise()
+	u.checkPromise(b.Operation.ID)
 }
 
 // TestARestoredCreateDeletesNothing brings back a create that had succeeded, and has it fail. It runs alone.
