@@ -51,21 +51,22 @@ func report(b *testing.B, key string, value, target float64, from string, args .
 func TestMain(m *testing.M) {
 	ctrllog.SetLogger(logr.Discard())
 	code := m.Run()
-	if err := publish(); err != nil {
+	if err := publish(code == 0); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		code = 1
 	}
 	os.Exit(code)
 }
 
-// publish prints the table. In the file, the keys that were not measured this time stay.
-func publish() error {
-	if len(results) == 0 {
+// publish prints the table. In the file, the keys that were not measured this time stay, unless that may be for a failure.
+func publish(passed bool) error {
+	if len(results) == 0 && passed {
 		return nil
 	}
 	figures := map[string]float64{}
-	earlier, _ := os.ReadFile(*resultsFile)
-	_ = json.Unmarshal(earlier, &figures)
+	if earlier, _ := os.ReadFile(*resultsFile); passed {
+		_ = json.Unmarshal(earlier, &figures)
+	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nKEY\tVALUE\tTARGET\t\tFROM")
 	for _, r := range results {

@@ -48,7 +48,7 @@ func BenchmarkWaiting(b *testing.B) {
 	report(b, "waiting_cpu_percent", median(cpu), 25, "%.1f %% of one core", cpu)
 }
 
-// BenchmarkHistory has the longest create: a manual one, with add-ons, whose hosts come one by one.
+// BenchmarkHistory has a create with every kind of wait: for hosts that come one by one, for install, and for a turn.
 func BenchmarkHistory(b *testing.B) {
 	const hosts = 30
 	onStack(b, false, func(u *stacktest.User) {
@@ -64,10 +64,17 @@ func BenchmarkHistory(b *testing.B) {
 			require.NoError(b, simulator.Enrol(b.Context(), []byte(invitation), fmt.Sprint(simulator.HostPrefix, i)))
 			u.Await(patience, fmt.Sprintf(`slipway hosts a | grep '^sim-%d .* Available'`, i))
 		}
-		u.Run(`slipway install a`)
-		history, err := backend.History(b.Context(), backendtest.Open(u).Temporal, op.WorkflowID, "")
+		installation := backendtest.Open(u)
+		for i := range installation.Config.Worker.Installs {
+			u.Run(`echo "{name: $1, template: simulated, variables: {FAULT: slow}}" | slipway create -f - --no-wait`, fmt.Sprint("c", i))
+		}
+		u.Await(patience, fmt.Sprint(`slipway get c`, installation.Config.Worker.Installs-1), ": slow")
+		u.Run(`slipway install a --no-wait`)
+		u.Await(patience, `slipway get a`, "joined the line")
+		u.Run(`slipway watch a`)
+		history, err := backend.History(b.Context(), installation.Temporal, op.WorkflowID, "")
 		require.NoError(b, err)
-		report(b, "history_events", float64(len(history.GetEvents())), 200, "one run, with no children, that waited for %d hosts in turn", hosts+1)
+		report(b, "history_events", float64(len(history.GetEvents())), 200, "one run, with no children, that waited for %d hosts, for install and for a turn", hosts+1)
 	})
 }
 
