@@ -104,8 +104,7 @@ func (r *request) takeChange(ctx context.Context, tx *store.Store, c *store.Clus
 	r.join(c, true)
 	accepted := &r.op.Acceptance
 	accepted.Warnings, accepted.Building = v.Warnings, v.Building
-	accepted.NeedsTurn = v.Building && !c.Installed
-	accepted.ManualInstall = accepted.NeedsTurn && v.Resolved.Install == cluster.InstallManual
+	accepted.ManualInstall = v.Building && !c.Installed && v.Resolved.Install == cluster.InstallManual
 	accepted.DeleteOnFailure = v.Building && v.Resolved.OnFailure == cluster.OnFailureDelete
 	if len(v.Steps) == 0 {
 		accepted.Current = admission.Whole("Put drift right", v.Resolved, v.Final)

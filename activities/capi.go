@@ -35,6 +35,9 @@ func (a *Activities) Apply(ctx context.Context, in RevisionInput) error {
 	if err := a.capi.Apply(ctx, out.Manifests); err != nil {
 		return err
 	}
+	if err := a.store.UseTurn(ctx, j.op.ID); err != nil {
+		return err
+	}
 	if j.cluster.Installed {
 		if err := a.clearTheWay(ctx, j, out.Manifests); err != nil {
 			return err

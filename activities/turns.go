@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/slipway/slipway/internal/contract"
@@ -49,11 +50,12 @@ func (a *Activities) giveTurns(ctx context.Context) error {
 // Usher gives out the turns that come free and wakes their workflows, until ctx ends. Every worker
 // runs one. It keeps no state, and a signal too many does no harm.
 func Usher(ctx context.Context, a *Activities) {
+	complaints := rate.Sometimes{Interval: time.Minute}
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		bounded, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
 		if err := a.usher(bounded); err != nil && ctx.Err() == nil {
-			slog.DebugContext(ctx, "could not give out turns", "reason", err)
+			complaints.Do(func() { slog.WarnContext(ctx, "could not give out turns to install", "reason", err) })
 		}
 	}, usherInterval)
 }
@@ -67,7 +69,7 @@ func (a *Activities) usher(ctx context.Context) error {
 	for _, run := range untold {
 		err := a.signal(ctx, run.WorkflowID, contract.TurnSignal, contract.Look{Done: true})
 		if err == nil {
-			err = a.store.MarkTurnTold(ctx, run.ID)
+			err = a.store.MarkTurnTold(ctx, run)
 		}
 		errs = append(errs, err)
 	}

@@ -25,7 +25,7 @@ func (o *operation) build(ctx workflow.Context) error {
 		when(o.OwnHosts, o.become(cluster.Bootstrapping), o.issueTokens, o.awaitHosts),
 		when(o.ManualInstall, o.become(cluster.Bootstrapped), o.awaitInstall),
 		o.become(cluster.Installing),
-		when(o.NeedsTurn, o.awaitTurn),
+		o.awaitTurn,
 		o.apply,
 		o.awaitControlPlane,
 		o.installEarlyAddons,

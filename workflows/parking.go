@@ -59,6 +59,9 @@ func (o *operation) awaitInstall(ctx workflow.Context) error {
 }
 
 func (o *operation) awaitTurn(ctx workflow.Context) error {
+	if workflow.GetVersion(ctx, "turns", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
+		return nil
+	}
 	ticket := o.begin(ctx, "Wait for a turn to install")
 	look, err := ask(ctx, o, a.AskForTurn, ticket)
 	if err != nil || look.Done {

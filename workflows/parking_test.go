@@ -35,7 +35,7 @@ type rehearsal struct {
 func rehearse(deadlines contract.Deadlines) *rehearsal {
 	var suite testsuite.WorkflowTestSuite
 	suite.SetLogger(quiet)
-	r := &rehearsal{TestWorkflowEnvironment: suite.NewTestWorkflowEnvironment(), hosts: contract.Look{Words: "workers: 0 of 1 hosts"}}
+	r := &rehearsal{TestWorkflowEnvironment: suite.NewTestWorkflowEnvironment(), hosts: contract.Look{Words: "workers: 0 of 1 hosts"}, turn: contract.Look{Done: true}}
 	r.accepted = contract.Acceptance{Target: contract.Target{Name: "a"}, Deadlines: deadlines, OwnHosts: true, Building: true, Changes: []contract.Change{{Revision: 1}}}
 	r.RegisterActivity(new(activities.Activities))
 	r.SetWorkerOptions(worker.Options{Interceptors: []interceptor.WorkerInterceptor{r}})
@@ -118,7 +118,7 @@ func TestAWaitForATurn(t *testing.T) {
 		"it never comes":         {func(*rehearsal) {}, "was not done within 24h0m0s: all are taken"},
 	} {
 		r := rehearse(contract.Deadlines{Turn: day})
-		r.accepted.NeedsTurn, r.hosts.Done, r.turn.Words = true, true, "all are taken"
+		r.hosts.Done, r.turn = true, contract.Look{Words: "all are taken"}
 		r.RegisterDelayedCallback(func() { c.meanwhile(r) }, time.Hour)
 		if _, err := r.create(); c.want == "" {
 			assert.NoError(t, err, name)

@@ -25,20 +25,23 @@ func TestInstallsTakeTurns(t *testing.T) {
 	u := newUser(t)
 	other := &user{u.In("outsider"), "outsider"}
 	u.restartWorker("SLIPWAY_WORKER_INSTALLS=2", "SLIPWAY_WORKER_INSTALL_TURN=1h")
-	const stuck = "variables: {FAULT: no capacity}"
+	const stuck, metrics = "variables: {FAULT: no capacity}", `curl -fsS $SLIPWAY_SERVER/metrics`
 	for _, name := range []string{"a", "b"} {
 		u.apply(name, stuck, "--no-wait")
 		u.Await(patience, `slipway get `+name, ": no capacity")
 	}
 	u.queue("cancelled", "", 1)
 	u.queue("deleted", "", 2)
-	urgent := u.queue("urgent", "", 3)
+	urgent := u.queue("urgent", stuck, 3)
 	u.queue("last", "", 4)
 	later := other.queue("later", stuck, 5)
-	assert.Contains(t, u.Run(`curl -fsS $SLIPWAY_SERVER/metrics`), "\nslipway_installs_waiting 5\n")
+	assert.Contains(t, u.Run(metrics), "\nslipway_installs_waiting 5\n")
 
 	u.Run(`slipway cancel cancelled && slipway delete deleted --yes`)
-	u.Run(`temporal workflow signal -w "$1" --name turn && slipway watch urgent`, urgent.WorkflowID)
+	u.Run(`temporal workflow signal -w "$1" --name turn`, urgent.WorkflowID)
+	u.Await(patience, `slipway get urgent`, ": no capacity")
+	u.Await(patience, metrics, "\nslipway_installs_waiting 2\n")
+	u.Run(`slipway delete urgent --yes`)
 
 	// The turn of a terminated workflow goes to the organization that has none, whoever asked first.
 	u.Run(`slipway-dev kill worker && temporal workflow terminate -w "$1" && slipway-dev start worker`, u.Cluster("a").Operation.WorkflowID)
@@ -90,6 +93,7 @@ func (u *user) resetToBeforeItsTurn(workflowID string) {
 	u.Run(`temporal workflow reset -w "$1" --event-id "$2" --reapply-exclude All --reason test`, workflowID, fmt.Sprint(parked))
 }
 
+// Each turn here is as short as can be, so only its not being used keeps it taken.
 func TestWorkersThatRaceGiveNoTurnTooMany(t *testing.T) {
 	t.Parallel()
 	u, ctx := newUser(t), t.Context()
@@ -99,18 +103,23 @@ func TestWorkersThatRaceGiveNoTurnTooMany(t *testing.T) {
 	defer db.Close()
 	require.NoError(t, db.Migrate(ctx))
 
-	const rounds, limit = 20, 3
+	const rounds, creates, limit = 20, 10, 3
 	for round := range rounds {
 		var askers errgroup.Group
-		for i := range 10 {
+		for i := range creates {
 			id := fmt.Sprint(round, "-", i)
 			require.NoError(t, db.AddOperation(ctx, store.Operation{ID: id, FirstRunID: id, Organization: id}))
-			askers.Go(func() error { return errors.Join(db.AskForTurn(ctx, id), db.GiveTurns(ctx, limit, time.Hour)) })
+			askers.Go(func() error { return errors.Join(db.AskForTurn(ctx, id), db.GiveTurns(ctx, limit, time.Microsecond)) })
 		}
 		require.NoError(t, askers.Wait())
 		given, err := db.UntoldTurns(ctx)
 		require.NoError(t, err)
 		require.Len(t, given, limit)
+
+		require.NoError(t, errors.Join(db.UseTurn(ctx, given[0].ID), db.GiveTurns(ctx, limit, time.Microsecond)))
+		waiting, err := db.WaitingForTurns(ctx)
+		require.NoError(t, err)
+		require.Equal(t, creates-limit-1, waiting)
 		u.Run(`psql "$1" -c 'DELETE FROM operations'`, u.Stack.DatabaseURL("turns"))
 	}
 }

@@ -27,8 +27,6 @@ type Acceptance struct {
 	Building        bool `json:"building,omitempty"`
 	ManualInstall   bool `json:"manualInstall,omitempty"`
 	DeleteOnFailure bool `json:"deleteOnFailure,omitempty"`
-	// NeedsTurn is set where the management cluster has not been given the cluster yet.
-	NeedsTurn bool `json:"needsTurn,omitempty"`
 
 	// Displaced is the operation that a delete took the cluster from, and Joined the delete that it joins.
 	Displaced string `json:"displaced,omitempty"`

@@ -14,7 +14,7 @@ func (s *Store) AskForTurn(ctx context.Context, id string) error {
 
 // GiveTurns gives out those of limit turns that are free. Each goes to the organization that has the
 // fewest, and there to the operation that asked first. A turn is never handed back: it ends with its
-// operation or after its length, so no crash can lose one.
+// operation or at length after its use, so no crash can lose one, and no outage lets the whole line through.
 func (s *Store) GiveTurns(ctx context.Context, limit int, length time.Duration) error {
 	// A batch is one transaction and one round trip, so a worker that freezes cannot keep the lock.
 	var batch pgx.Batch
@@ -22,11 +22,17 @@ func (s *Store) GiveTurns(ctx context.Context, limit int, length time.Duration) 
 	batch.Queue(`
 		WITH line AS (
 			SELECT id, turn_asked_at, turn_given_at, row_number() OVER (PARTITION BY organization ORDER BY turn_given_at NULLS LAST, turn_asked_at) AS place
-			FROM operations WHERE turn_asked_at IS NOT NULL AND ended_at IS NULL AND (turn_given_at IS NULL OR turn_given_at > now() - $1::interval))
+			FROM operations WHERE turn_asked_at IS NOT NULL AND ended_at IS NULL AND (turn_used_at IS NULL OR turn_used_at > now() - $1::interval))
 		UPDATE operations SET turn_given_at = now() WHERE id IN (
 			SELECT id FROM line WHERE turn_given_at IS NULL ORDER BY place, turn_asked_at
 			LIMIT greatest(0, $2 - (SELECT count(turn_given_at) FROM line)))`, length, limit)
 	return s.pool.SendBatch(ctx, &batch).Close()
+}
+
+// UseTurn starts the clock of an operation's turn. One that has skipped the line takes an extra turn.
+func (s *Store) UseTurn(ctx context.Context, id string) error {
+	return s.run(ctx, `UPDATE operations SET turn_given_at = coalesce(turn_given_at, now()), turn_used_at = now()
+		WHERE id = $1 AND turn_asked_at IS NOT NULL AND turn_used_at IS NULL`, id)
 }
 
 // HasHadTurn reports whether an operation has been given its turn, however long ago.
@@ -44,7 +50,7 @@ func (s *Store) UntoldTurns(ctx context.Context) ([]Run, error) {
 	return all[Run](ctx, s, selectRuns+`AND turn_asked_at IS NOT NULL AND turn_given_at IS NOT NULL AND turn_awaited`)
 }
 
-// MarkTurnTold notes that an operation's workflow has been signalled.
-func (s *Store) MarkTurnTold(ctx context.Context, id string) error {
-	return s.run(ctx, `UPDATE operations SET turn_awaited = false WHERE id = $1`, id)
+// MarkTurnTold notes that a run has been signalled, unless it has been reset since.
+func (s *Store) MarkTurnTold(ctx context.Context, run Run) error {
+	return s.run(ctx, `UPDATE operations SET turn_awaited = false WHERE id = $1 AND run_id = $2`, run.ID, run.RunID)
 }
