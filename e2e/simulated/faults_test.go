@@ -73,8 +73,8 @@ func (s *saboteur) lifeOnHosts() {
 	s.do(contract.IssueBootstrapToken, "name: own, role: workers")
 	u.enrol("own", "control-plane", "first")
 	u.enrol("own", "workers", "a")
-	// Each try at the create waits to be told, until one has come as far as its apply.
-	u.Await(patience, `slipway install own --no-wait >&2; kubectl -n `+u.Cluster("own").Namespace+` get cluster own`)
+	// Each try at the create waits to be told, until one has come as far as its apply. From then on, install is refused.
+	u.Await(patience, `slipway install own --no-wait >&2 || true; kubectl -n `+u.Cluster("own").Namespace+` get cluster own`)
 	created()
 	u.checkPromise()
 
