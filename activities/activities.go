@@ -102,6 +102,10 @@ func holds(kind string) bool {
 	return kind == contract.CreateCluster || kind == contract.UpdateCluster || kind == contract.ImportCluster || kind == contract.DeleteCluster
 }
 
+// passed reports whether the operation has gone on to a later revision. A workflow that is reset comes
+// through the earlier ones again, and their steps then have nothing to do.
+func (j job) passed(revision int) bool { return revision < j.cluster.Revision }
+
 func (j job) log() *slog.Logger {
 	return slog.With("organization", j.op.Organization, "cluster", j.op.ClusterName, "operation", j.op.ID)
 }

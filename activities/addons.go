@@ -24,7 +24,7 @@ type AddonInput struct {
 // InstallAddon installs an add-on, or finds it installed.
 func (a *Activities) InstallAddon(ctx context.Context, in AddonInput) error {
 	j, err := a.begin(ctx, in.Ticket)
-	if err != nil {
+	if err != nil || j.passed(in.Revision) {
 		return err
 	}
 	err = a.withInstaller(ctx, j, in.Revision, func(installer *addons.Installer, all []cluster.Addon) error {
@@ -43,7 +43,7 @@ func (a *Activities) InstallAddon(ctx context.Context, in AddonInput) error {
 // PruneAddons uninstalls the add-ons that a revision no longer has.
 func (a *Activities) PruneAddons(ctx context.Context, in RevisionInput) error {
 	j, err := a.begin(ctx, in.Ticket)
-	if err != nil {
+	if err != nil || j.passed(in.Revision) {
 		return err
 	}
 	return a.withInstaller(ctx, j, in.Revision, func(installer *addons.Installer, all []cluster.Addon) error { return installer.Prune(ctx, all) })

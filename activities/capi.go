@@ -21,7 +21,7 @@ func (a *Activities) MakeNamespace(ctx context.Context, t Ticket) error {
 // Apply applies a revision's commit to the management cluster.
 func (a *Activities) Apply(ctx context.Context, in RevisionInput) error {
 	j, err := a.begin(ctx, in.Ticket)
-	if err != nil {
+	if err != nil || j.passed(in.Revision) {
 		return err
 	}
 	out, err := a.checkOut(ctx, j, in.Revision)
@@ -82,7 +82,7 @@ func (a *Activities) AwaitMachines(ctx context.Context, in MachinesInput) error 
 
 func (a *Activities) awaitRevision(ctx context.Context, in MachinesInput, look func(capi.View, store.Revision) contract.Look) error {
 	j, err := a.begin(ctx, in.Ticket)
-	if err != nil {
+	if err != nil || j.passed(in.Revision) {
 		return err
 	}
 	revision, err := a.store.Revision(ctx, j.cluster.ID, in.Revision)

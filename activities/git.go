@@ -41,7 +41,7 @@ func (a *Activities) Commit(ctx context.Context, in RevisionInput) (string, erro
 		return "", err
 	}
 	revision, err := a.store.Revision(ctx, j.cluster.ID, in.Revision)
-	if err != nil || revision.Commit != "" && !j.cluster.Resolved.Imported {
+	if err != nil || j.passed(in.Revision) || revision.Commit != "" && !j.cluster.Resolved.Imported {
 		return revision.Commit, err
 	}
 	output, err := a.commit(ctx, j, &revision)

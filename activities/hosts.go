@@ -25,7 +25,7 @@ type HostsInput struct {
 // also gives the hosts that failed it another chance.
 func (a *Activities) IssueTokens(ctx context.Context, in HostsInput) error {
 	j, err := a.begin(ctx, in.Ticket)
-	if err != nil {
+	if err != nil || j.passed(in.Revision) {
 		return err
 	}
 	if j.op.Acceptance.Building {
@@ -74,8 +74,8 @@ func (a *Activities) IssueToken(ctx context.Context, t Ticket) (time.Time, error
 // signals it, which costs nothing however long it takes.
 func (a *Activities) LookForHosts(ctx context.Context, in HostsInput) (contract.Look, error) {
 	j, err := a.begin(ctx, in.Ticket)
-	if err != nil {
-		return contract.Look{}, err
+	if err != nil || j.passed(in.Revision) {
+		return contract.Look{Done: err == nil}, err
 	}
 	// Parked before the look, so that no change falls between the two.
 	if err := a.store.Park(ctx, j.op.ID, in.Wanted); err != nil {

@@ -75,6 +75,21 @@ func TestCancelHaltsARollout(t *testing.T) {
 	u.checkPromise()
 }
 
+func TestAResetPassesTheRevisionsThatAreDone(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.apply("a", "pools: [{name: old}]\n")
+	machine := u.kubectl("a", `get machines -l slipway.dev/role=old -o name`)
+	u.kubectl("a", `annotate `+machine+` pre-terminate.delete.hook.machine.cluster.x-k8s.io/test=`)
+	update := u.apply("a", "pools: [{name: new}]\n", "--no-wait")
+	u.Await(patience, `slipway get a`, "Wait for the machines of old")
+
+	u.Run(`temporal workflow reset -w "$1" --type FirstWorkflowTask --reason test`, update.WorkflowID)
+	u.kubectl("a", `annotate `+machine+` pre-terminate.delete.hook.machine.cluster.x-k8s.io/test-`)
+	u.Run(`slipway watch a`)
+	u.checkPromise()
+}
+
 func TestPauseHealthAndDrift(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
