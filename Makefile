@@ -4,6 +4,7 @@ LDFLAGS := -s -w -X github.com/slipway/slipway/internal/version.Version=$(VERSIO
 BUILD   := go build -ldflags '$(LDFLAGS)'
 DIR     ?= .dev
 SEED    ?= 1
+OPERATIONS ?= 200
 RUNS    ?= 3
 ONLY    ?= .
 FUZZTIME ?= 1m
@@ -15,10 +16,10 @@ DEV     := bin/slipway-dev --dir $(DIR)
 # Every binary is static. One setting for all commands also lets them share Go's build cache.
 export CGO_ENABLED := 0
 
-.PHONY: help demo dev down build binaries terraform dist linux test test-short chaos bench fuzz histories lint generate
+.PHONY: help demo dev down build binaries terraform dist linux test test-short test-long compat release-files chaos bench fuzz histories lint generate
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
 
 demo: binaries ## Start the stack, and build a cluster on two test hosts; without root, or with SIMULATED=1, on simulated ones
 	@$(DEV) demo $(if $(SIMULATED),--simulated) $(if $(GITEA),--gitea)
@@ -65,8 +66,18 @@ test-short: ## Run the tests that need no stack
 	go test -vet=off -short ./...
 	go -C terraform test -vet=off ./...
 
-chaos: binaries ## Run 200 random operations while the stack is killed and frozen; SEED=N tries others
-	go test -vet=off -count=1 -timeout 2h -v ./e2e/chaos -operations 200 -seed $(SEED)
+test-long: binaries compat ## Run the scenarios that are too long for make test
+	go test -vet=off -tags long -parallel 8 -count=1 -timeout 2h -v ./e2e -run TestLong
+
+compat: binaries ## Check that nothing of a release breaks, also in an upgrade of a running installation
+	@bin/slipway-dev prepare
+	go test -vet=off -tags long -count=1 -timeout 1h -v ./e2e/compat
+
+release-files: binaries ## Record what the checked-out commit offers and stores, for make compat to hold later ones to
+	go test -vet=off -tags long -count=1 -timeout 1h ./e2e/compat -run 'TestPublicSurfaces|TestAnUpgrade' -record $$(git rev-parse --short=7 HEAD)
+
+chaos: binaries ## Run random operations while the stack is killed and frozen; OPERATIONS=N and SEED=N vary that
+	go test -vet=off -count=1 -timeout 4h -v ./e2e/chaos -operations $(OPERATIONS) -seed $(SEED)
 	go test -vet=off -count=1 -timeout 1h -v ./e2e -run TestChaosOnRealHosts -seed $(SEED)
 
 bench: binaries ## Measure, print a table, and write .dev/bench.json; ONLY=Create and RUNS=1 do less
@@ -81,7 +92,7 @@ histories: binaries ## Record the courses of workflows that workflows/testdata l
 	go test -vet=off -parallel 3 -count=1 -timeout 60m ./e2e/simulated -record $(CURDIR)/workflows/testdata
 
 lint: binaries ## Run go vet, golangci-lint and workflowcheck
-	for module in . terraform dev/tools/capi/noignition/*; do (cd $$module && go vet ./... && "$$($(CURDIR)/bin/slipway-dev tool golangci-lint)" run) || exit; done
+	for module in . terraform dev/tools/capi/noignition/*; do (cd $$module && go vet -tags long ./... && "$$($(CURDIR)/bin/slipway-dev tool golangci-lint)" run) || exit; done
 	$(TOOL) workflowcheck -test=false ./workflows
 
 generate: ## Write the generated code, manifests and reference again

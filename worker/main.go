@@ -66,7 +66,7 @@ func run(ctx context.Context, settings config.Config) error {
 		return fmt.Errorf("worker.listen: %w", err)
 	}
 	probes, mux := &backend.Probes{Backend: b}, http.NewServeMux()
-	probes.Register(mux)
+	probes.RegisterWorker(mux)
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = server.Serve(listener) }()
 	defer server.Close()
@@ -77,9 +77,6 @@ func run(ctx context.Context, settings config.Config) error {
 	if err := backend.Patiently(ctx, "management cluster", b.Management.Ping); err != nil {
 		return err
 	}
-	t.Gauge("slipway_worker_running", "1 once this worker takes work.", nil, func(context.Context) ([]telemetry.Sample, error) {
-		return []telemetry.Sample{telemetry.Flag(probes.Started.Load())}, nil
-	})
 	worker.SetStickyWorkflowCacheSize(cachedWorkflows)
 	return workflows.Serve(ctx, b, func() {
 		probes.Started.Store(true)

@@ -37,6 +37,14 @@ func (p *Probes) Register(mux *http.ServeMux) {
 	})
 }
 
+// RegisterWorker is Register for a worker, which also says in a metric whether it takes work.
+func (p *Probes) RegisterWorker(mux *http.ServeMux) {
+	p.Register(mux)
+	p.Backend.Telemetry.Gauge("slipway_worker_running", "1 once this worker takes work.", nil, func(context.Context) ([]telemetry.Sample, error) {
+		return []telemetry.Sample{telemetry.Flag(p.Started.Load())}, nil
+	})
+}
+
 // down names the dependencies that do not answer, and logs why.
 func (p *Probes) down(ctx context.Context) []string {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)

@@ -68,7 +68,12 @@ func (s *Store) KeepTemplate(ctx context.Context, t catalog.Template) error {
 
 // TemplateRevision returns what KeepTemplate stored.
 func (s *Store) TemplateRevision(ctx context.Context, revision string) (catalog.Template, error) {
-	return first(column[catalog.Template](ctx, s, `SELECT template FROM template_revisions WHERE revision = $1`, text(revision)))
+	t, err := first(column[catalog.Template](ctx, s, `SELECT template FROM template_revisions WHERE revision = $1`, text(revision)))
+	// Defaults that are empty are read back as none, which has another digest.
+	if err == nil && t.Revision() != revision {
+		t.Defaults = t.Defaults.Overlay(cluster.Defaults{})
+	}
+	return t, err
 }
 
 // TemplatesOf returns, by revision, the templates that a state of a cluster is rendered from.

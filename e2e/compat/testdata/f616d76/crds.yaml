@@ -1,0 +1,1012 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  labels:
+    cluster.x-k8s.io/v1beta2: v1alpha1
+  name: slipwayclusters.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: SlipwayCluster
+    listKind: SlipwayClusterList
+    plural: slipwayclusters
+    singular: slipwaycluster
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.controlPlaneEndpoint.host
+      name: Endpoint
+      type: string
+    - jsonPath: .status.initialization.provisioned
+      name: Provisioned
+      type: boolean
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A SlipwayCluster is the infrastructure of a cluster on own hosts,
+          which is only its endpoint.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: ClusterSpec says where the cluster's API is.
+            properties:
+              controlPlaneEndpoint:
+                description: |-
+                  ControlPlaneEndpoint defaults to the Cluster's, then to the policy's floating address, and
+                  then to the address of a control-plane host.
+                properties:
+                  host:
+                    type: string
+                  port:
+                    format: int32
+                    type: integer
+                required:
+                - host
+                - port
+                type: object
+              endpointHost:
+                description: |-
+                  EndpointHost names the host whose own address is the endpoint. No other host can be a control
+                  plane of the cluster.
+                type: string
+            type: object
+          status:
+            description: ClusterStatus is what Cluster API reads.
+            properties:
+              conditions:
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              initialization:
+                description: Initialization is set once, and never unset.
+                properties:
+                  provisioned:
+                    type: boolean
+                type: object
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  labels:
+    cluster.x-k8s.io/v1beta2: v1alpha1
+  name: slipwayclustertemplates.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: SlipwayClusterTemplate
+    listKind: SlipwayClusterTemplateList
+    plural: slipwayclustertemplates
+    singular: slipwayclustertemplate
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A SlipwayClusterTemplate is what a ClusterClass makes a SlipwayCluster
+          from.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: ClusterTemplateSpec holds the template.
+            properties:
+              template:
+                description: ClusterTemplate is a SlipwayCluster to be.
+                properties:
+                  metadata:
+                    description: TemplateMetadata passes to the objects made from
+                      a template.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                    type: object
+                  spec:
+                    description: ClusterSpec says where the cluster's API is.
+                    properties:
+                      controlPlaneEndpoint:
+                        description: |-
+                          ControlPlaneEndpoint defaults to the Cluster's, then to the policy's floating address, and
+                          then to the address of a control-plane host.
+                        properties:
+                          host:
+                            type: string
+                          port:
+                            format: int32
+                            type: integer
+                        required:
+                        - host
+                        - port
+                        type: object
+                      endpointHost:
+                        description: |-
+                          EndpointHost names the host whose own address is the endpoint. No other host can be a control
+                          plane of the cluster.
+                        type: string
+                    type: object
+                required:
+                - spec
+                type: object
+            required:
+            - template
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: slipwayhostpolicies.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: SlipwayHostPolicy
+    listKind: SlipwayHostPolicyList
+    plural: slipwayhostpolicies
+    singular: slipwayhostpolicy
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          A SlipwayHostPolicy lets hosts enrol for the cluster of the same name, which need not exist yet,
+          and says how they are checked and set up. Its labels pass to everything made for those hosts.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: HostSettings reach every host of a cluster, and take effect
+              without replacing a machine.
+            properties:
+              bridgeNetwork:
+                description: BridgeNetwork has containerd give each node's pod range
+                  to the bridge plugin, for flannel.
+                type: boolean
+              credentialsSecretName:
+                description: |-
+                  CredentialsSecretName names the Secret that holds the passwords. It must carry the label
+                  cluster.x-k8s.io/cluster-name.
+                type: string
+              floatingAddress:
+                description: FloatingAddress is kept on one healthy control-plane
+                  host.
+                type: string
+              interface:
+                description: Interface carries the node's traffic. The default is
+                  that of the default route.
+                type: string
+              mirror:
+                description: Mirror is laid out like Kubernetes' release downloads,
+                  which are the default.
+                type: string
+              podRanges:
+                items:
+                  type: string
+                type: array
+              preflight:
+                description: Preflight adjusts the checks. A threshold of zero means
+                  the default for the host's role.
+                properties:
+                  cephMonitors:
+                    description: CephMonitors, as HOST or HOST:PORT, must answer.
+                    items:
+                      type: string
+                    type: array
+                  gpuRoles:
+                    description: GPURoles are the roles whose hosts must have a GPU.
+                    items:
+                      type: string
+                    type: array
+                  maxClockSkewSeconds:
+                    type: integer
+                  minCPUs:
+                    type: integer
+                  minDiskGiB:
+                    type: integer
+                  minLogDiskGiB:
+                    type: integer
+                  minMemoryMiB:
+                    type: integer
+                  nfs:
+                    description: NFS is an export, as HOST:/PATH, that must be offered
+                      to the host.
+                    type: string
+                  ports:
+                    description: Ports are more TCP ports that must be free.
+                    items:
+                      type: integer
+                    type: array
+                  skip:
+                    items:
+                      type: string
+                    type: array
+                type: object
+              proxy:
+                description: A Proxy carries the host's downloads, packages and image
+                  pulls.
+                properties:
+                  noProxy:
+                    items:
+                      type: string
+                    type: array
+                  passwordKey:
+                    description: PasswordKey is a key of the credentials Secret.
+                    type: string
+                  url:
+                    type: string
+                  username:
+                    type: string
+                type: object
+              registries:
+                items:
+                  description: A Registry says how to pull images whose names begin
+                    with Name.
+                  properties:
+                    ca:
+                      description: CA is a PEM certificate to trust for it.
+                      type: string
+                    mirror:
+                      description: Mirror is a URL to pull from instead.
+                      type: string
+                    name:
+                      type: string
+                    passwordKey:
+                      description: PasswordKey is a key of the credentials Secret.
+                      type: string
+                    username:
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              serviceRanges:
+                items:
+                  type: string
+                type: array
+              users:
+                items:
+                  description: A User can log in to the host over SSH.
+                  properties:
+                    keys:
+                      items:
+                        type: string
+                      type: array
+                    name:
+                      pattern: ^[a-z_][a-z0-9_-]{0,31}$
+                      type: string
+                    sudo:
+                      type: boolean
+                  required:
+                  - name
+                  type: object
+                type: array
+              version:
+                description: Version is the Kubernetes version that preflight looks
+                  for on the mirror.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: slipwayhosts.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: SlipwayHost
+    listKind: SlipwayHostList
+    plural: slipwayhosts
+    singular: slipwayhost
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.role
+      name: Role
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.agent.address
+      name: Address
+      type: string
+    - jsonPath: .spec.claim.machine
+      name: Machine
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          A SlipwayHost is one enrolled machine. The provider writes its spec, which is all that the agent
+          acts on. The agent can write its status and nothing else.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: HostSpec is who a host is, and what it is to do.
+            properties:
+              claim:
+                description: Claim is the machine that the host works for, or last
+                  worked for.
+                properties:
+                  dataSecretName:
+                    description: DataSecretName names the Machine's bootstrap data,
+                      for as long as the host needs it.
+                    type: string
+                  id:
+                    description: ID is unique to this claim. The agent wipes only
+                      for the release of the claim that it acted on.
+                    type: string
+                  machine:
+                    description: Machine names the Machine. It is empty once a machine
+                      has given up on the host.
+                    type: string
+                  providerID:
+                    type: string
+                  released:
+                    description: Released tells the agent to wipe what it did for
+                      this claim.
+                    type: boolean
+                  version:
+                    description: Version is the Kubernetes version to install.
+                    type: string
+                required:
+                - id
+                - providerID
+                - version
+                type: object
+              clusterName:
+                type: string
+              enrolmentID:
+                description: EnrolmentID is part of the host's certificate. A later
+                  host of the same name has another.
+                type: string
+              machineID:
+                description: MachineID is a digest of the host's /etc/machine-id.
+                type: string
+              markNamespace:
+                description: MarkNamespace is where the host looks for its release
+                  mark once it is refused this object.
+                type: string
+              released:
+                description: Released tells the agent to wipe the host and remove
+                  itself.
+                type: boolean
+              role:
+                type: string
+              secretVersion:
+                description: SecretVersion changes whenever the host's Secret does.
+                type: string
+              setAside:
+                description: SetAside keeps the host from being claimed until someone
+                  removes it.
+                properties:
+                  log:
+                    description: Log is the end of the output of a failed bootstrap.
+                    type: string
+                  reason:
+                    type: string
+                required:
+                - reason
+                type: object
+              settings:
+                description: Settings is a copy of the cluster's policy, which the
+                  host may not read itself.
+                properties:
+                  bridgeNetwork:
+                    description: BridgeNetwork has containerd give each node's pod
+                      range to the bridge plugin, for flannel.
+                    type: boolean
+                  credentialsSecretName:
+                    description: |-
+                      CredentialsSecretName names the Secret that holds the passwords. It must carry the label
+                      cluster.x-k8s.io/cluster-name.
+                    type: string
+                  floatingAddress:
+                    description: FloatingAddress is kept on one healthy control-plane
+                      host.
+                    type: string
+                  interface:
+                    description: Interface carries the node's traffic. The default
+                      is that of the default route.
+                    type: string
+                  mirror:
+                    description: Mirror is laid out like Kubernetes' release downloads,
+                      which are the default.
+                    type: string
+                  podRanges:
+                    items:
+                      type: string
+                    type: array
+                  preflight:
+                    description: Preflight adjusts the checks. A threshold of zero
+                      means the default for the host's role.
+                    properties:
+                      cephMonitors:
+                        description: CephMonitors, as HOST or HOST:PORT, must answer.
+                        items:
+                          type: string
+                        type: array
+                      gpuRoles:
+                        description: GPURoles are the roles whose hosts must have
+                          a GPU.
+                        items:
+                          type: string
+                        type: array
+                      maxClockSkewSeconds:
+                        type: integer
+                      minCPUs:
+                        type: integer
+                      minDiskGiB:
+                        type: integer
+                      minLogDiskGiB:
+                        type: integer
+                      minMemoryMiB:
+                        type: integer
+                      nfs:
+                        description: NFS is an export, as HOST:/PATH, that must be
+                          offered to the host.
+                        type: string
+                      ports:
+                        description: Ports are more TCP ports that must be free.
+                        items:
+                          type: integer
+                        type: array
+                      skip:
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  proxy:
+                    description: A Proxy carries the host's downloads, packages and
+                      image pulls.
+                    properties:
+                      noProxy:
+                        items:
+                          type: string
+                        type: array
+                      passwordKey:
+                        description: PasswordKey is a key of the credentials Secret.
+                        type: string
+                      url:
+                        type: string
+                      username:
+                        type: string
+                    type: object
+                  registries:
+                    items:
+                      description: A Registry says how to pull images whose names
+                        begin with Name.
+                      properties:
+                        ca:
+                          description: CA is a PEM certificate to trust for it.
+                          type: string
+                        mirror:
+                          description: Mirror is a URL to pull from instead.
+                          type: string
+                        name:
+                          type: string
+                        passwordKey:
+                          description: PasswordKey is a key of the credentials Secret.
+                          type: string
+                        username:
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  serviceRanges:
+                    items:
+                      type: string
+                    type: array
+                  users:
+                    items:
+                      description: A User can log in to the host over SSH.
+                      properties:
+                        keys:
+                          items:
+                            type: string
+                          type: array
+                        name:
+                          pattern: ^[a-z_][a-z0-9_-]{0,31}$
+                          type: string
+                        sudo:
+                          type: boolean
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  version:
+                    description: Version is the Kubernetes version that preflight
+                      looks for on the mirror.
+                    type: string
+                type: object
+            required:
+            - clusterName
+            - enrolmentID
+            - machineID
+            - markNamespace
+            - role
+            type: object
+          status:
+            default: {}
+            description: HostStatus is what the agent says, and what the provider
+              makes of it.
+            properties:
+              agent:
+                description: An AgentReport is the agent's account of its host.
+                properties:
+                  address:
+                    maxLength: 45
+                    type: string
+                  began:
+                    description: Began is when the latest attempt at the bootstrap
+                      did, by the management cluster's clock.
+                    format: date-time
+                    type: string
+                  claimID:
+                    description: ClaimID is the claim whose work is on the host. It
+                      is empty on a clean host.
+                    maxLength: 64
+                    type: string
+                  log:
+                    description: Log is the end of the agent's log and of the output
+                      of its commands, without secrets.
+                    maxLength: 16384
+                    type: string
+                  observedGeneration:
+                    description: ObservedGeneration is the spec that the agent has
+                      acted on.
+                    format: int64
+                    type: integer
+                  preflight:
+                    items:
+                      description: A CheckResult is the outcome of one preflight check.
+                      properties:
+                        fix:
+                          maxLength: 1024
+                          type: string
+                        found:
+                          maxLength: 1024
+                          type: string
+                        name:
+                          maxLength: 64
+                          type: string
+                        needed:
+                          maxLength: 1024
+                          type: string
+                        outcome:
+                          description: Outcome is how a check ended. Only Fail keeps
+                            a host from being claimed.
+                          enum:
+                          - pass
+                          - warn
+                          - fail
+                          - skipped
+                          type: string
+                      required:
+                      - name
+                      - outcome
+                      type: object
+                    maxItems: 64
+                    type: array
+                  problem:
+                    description: Problem is why the last step failed.
+                    maxLength: 1024
+                    type: string
+                  state:
+                    description: AgentState is how far the agent has come with a claim.
+                    enum:
+                    - Clean
+                    - Installing
+                    - Installed
+                    - Bootstrapping
+                    - Joined
+                    - Failed
+                    - Wiping
+                    - Left
+                    type: string
+                  version:
+                    maxLength: 64
+                    type: string
+                type: object
+              message:
+                description: Message explains the phase.
+                maxLength: 4096
+                type: string
+              phase:
+                description: HostPhase sums a host up in a word.
+                type: string
+              silent:
+                description: Silent is set while the host's Lease has run out, whatever
+                  its phase.
+                type: boolean
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  labels:
+    cluster.x-k8s.io/v1beta2: v1alpha1
+  name: slipwaymachines.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: SlipwayMachine
+    listKind: SlipwayMachineList
+    plural: slipwaymachines
+    singular: slipwaymachine
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.host
+      name: Host
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A SlipwayMachine claims one host of its role for a Machine.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: MachineSpec links the machine to its node.
+            properties:
+              providerID:
+                description: ProviderID is set once a host has run the bootstrap data.
+                type: string
+            type: object
+          status:
+            description: MachineStatus is what Cluster API reads, and the host's name.
+            properties:
+              addresses:
+                items:
+                  description: An Address is a node's address, as Cluster API has
+                    it.
+                  properties:
+                    address:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - address
+                  - type
+                  type: object
+                type: array
+              conditions:
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              host:
+                type: string
+              initialization:
+                description: Initialization is set once, and never unset.
+                properties:
+                  provisioned:
+                    type: boolean
+                type: object
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  labels:
+    cluster.x-k8s.io/v1beta2: v1alpha1
+  name: slipwaymachinetemplates.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: SlipwayMachineTemplate
+    listKind: SlipwayMachineTemplateList
+    plural: slipwaymachinetemplates
+    singular: slipwaymachinetemplate
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A SlipwayMachineTemplate is what SlipwayMachines are made from.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: MachineTemplateSpec holds the template.
+            properties:
+              template:
+                description: MachineTemplate is a SlipwayMachine to be.
+                properties:
+                  metadata:
+                    description: TemplateMetadata passes to the objects made from
+                      a template.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                    type: object
+                  spec:
+                    description: MachineSpec links the machine to its node.
+                    properties:
+                      providerID:
+                        description: ProviderID is set once a host has run the bootstrap
+                          data.
+                        type: string
+                    type: object
+                required:
+                - spec
+                type: object
+            required:
+            - template
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
