@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/hosts/internal/cloudinit"
@@ -32,6 +33,11 @@ func (a *agent) followClaim(ctx context.Context, host *hosts.SlipwayHost) error 
 	mine := claim != nil && claim.ID == w.ClaimID
 	switch {
 	case w.Step == hosts.AgentWiping || mine && claim.Released:
+		if w.Step != hosts.AgentWiping {
+			if err := a.leaveEtcd(ctx, host); err != nil {
+				return err
+			}
+		}
 		a.log.Printf("wiping the host")
 		if err := a.enter(ctx, host, hosts.AgentWiping); err != nil {
 			return err
@@ -54,6 +60,23 @@ func (a *agent) followClaim(ctx context.Context, host *hosts.SlipwayHost) error 
 		return nil
 	}
 	return a.advance(ctx, host)
+}
+
+// leaveEtcd comes before every wipe, and fails if that must wait. A removal that is forced, or whose
+// host is gone, tries and goes on. Where the whole cluster is deleted, there is no quorum to keep.
+func (a *agent) leaveEtcd(ctx context.Context, host *hosts.SlipwayHost) error {
+	if a.state.Work.ClaimID == "" || host != nil && host.Spec.ClusterDeleted {
+		return nil
+	}
+	err := a.node(host).LeaveEtcd(ctx, a.state.Work.Traces)
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	if host == nil || metav1.HasAnnotation(host.ObjectMeta, hosts.ForceAnnotation) {
+		a.log.Printf("wiping the host all the same: %v", err)
+		return nil
+	}
+	return err
 }
 
 // enter saves and reports a step before it is taken.
@@ -84,6 +107,9 @@ func (a *agent) preflight(ctx context.Context, host *hosts.SlipwayHost) bool {
 func (a *agent) advance(ctx context.Context, host *hosts.SlipwayHost) error {
 	n, claim := a.node(host), *host.Spec.Claim
 	if a.state.Work.Step == hosts.AgentBootstrapping {
+		if err := a.leaveEtcd(ctx, host); err != nil {
+			return err
+		}
 		a.log.Printf("the bootstrap did not finish; cleaning up to start again")
 		if err := n.Wipe(ctx, a.state.Work.Traces); err != nil {
 			return fmt.Errorf("clean up: %w", err)
@@ -137,7 +163,7 @@ func (a *agent) bootstrap(ctx context.Context, host *hosts.SlipwayHost) error {
 		a.log.Printf("joined %s", host.Spec.ClusterName)
 		w.Traces.JoinsEtcd = false
 		return a.enter(ctx, host, hosts.AgentJoined)
-	case ctx.Err() != nil || w.Attempts > 1 && w.Attempts < maxAttempts:
+	case ctx.Err() != nil || w.Attempts > 1 && w.Attempts < maxAttempts && !errors.As(err, new(node.ComponentError)):
 		a.retryAt = time.Now().Add(retryPause)
 		return err
 	default:

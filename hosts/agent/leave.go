@@ -22,6 +22,11 @@ func (a *agent) marked(ctx context.Context) bool {
 // object is gone.
 func (a *agent) leave(ctx context.Context, host *hosts.SlipwayHost) error {
 	if a.state.Work.Step != hosts.AgentLeft {
+		if !a.state.Leaving {
+			if err := a.leaveEtcd(ctx, host); err != nil {
+				return err
+			}
+		}
 		a.log.Printf("released: wiping the host and removing the agent")
 		a.state.Leaving = true
 		if err := a.state.save(); err != nil {

@@ -140,6 +140,9 @@ func (a *agent) act(ctx context.Context, host *hosts.SlipwayHost) error {
 	if err := a.readSecret(ctx, host); err != nil {
 		return err
 	}
+	if err := a.followTrial(ctx, host); err != nil {
+		return err
+	}
 	return errors.Join(renewal, a.followClaim(ctx, host), a.rotateCertificate(ctx))
 }
 
@@ -159,6 +162,8 @@ func (a *agent) report(ctx context.Context, host *hosts.SlipwayHost) bool {
 	report := hosts.AgentReport{
 		ObservedGeneration: host.Generation,
 		Version:            version.Version,
+		Features:           []string{hosts.TrialFeature},
+		Trial:              a.state.Trial,
 		Preflight:          a.checks,
 		ClaimID:            w.ClaimID,
 		State:              cmp.Or(w.Step, hosts.AgentClean),

@@ -77,7 +77,13 @@ func leaveByHand(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.erase(ctx, node.Node{Output: os.Stderr}); err != nil {
+	n := node.Node{Output: os.Stderr}
+	if s.Work.ClaimID != "" {
+		if err := n.LeaveEtcd(ctx, s.Work.Traces); err != nil {
+			fmt.Fprintln(os.Stderr, "Wiping the host all the same:", err)
+		}
+	}
+	if err := s.erase(ctx, n); err != nil {
 		return err
 	}
 	return removeService(ctx)
@@ -86,6 +92,11 @@ func leaveByHand(ctx context.Context) error {
 // erase removes all that was done to the host. One that was never claimed is not wiped, because
 // whatever Kubernetes it has is not Slipway's.
 func (s state) erase(ctx context.Context, n node.Node) error {
+	if s.Trying {
+		if err := n.EndTrial(ctx, s.Work.ClaimID != ""); err != nil {
+			return err
+		}
+	}
 	if s.Work.ClaimID != "" {
 		if err := n.Wipe(ctx, s.Work.Traces); err != nil {
 			return err

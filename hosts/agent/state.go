@@ -35,6 +35,9 @@ type state struct {
 	MarkNamespace string `json:"markNamespace,omitempty"`
 
 	Work work `json:"work,omitzero"`
+	// Trial is the latest one's result. Trying is set from its start until all that it made is removed.
+	Trial  hosts.TrialReport `json:"trial,omitzero"`
+	Trying bool              `json:"trying,omitempty"`
 	// Leaving is set once the host has been released, and is never unset.
 	Leaving bool `json:"leaving,omitempty"`
 }

@@ -44,6 +44,10 @@ type HostSpec struct {
 	SetAside *SetAside `json:"setAside,omitempty"`
 	// Released tells the agent to wipe the host and remove itself.
 	Released bool `json:"released,omitempty"`
+	// ClusterDeleted lets the agent wipe the host while etcd still counts it as a member.
+	ClusterDeleted bool `json:"clusterDeleted,omitempty"`
+	// Trial is the latest that the host was asked to run.
+	Trial *Trial `json:"trial,omitempty"`
 }
 
 // A Claim is one machine's hold on a host.
@@ -66,6 +70,8 @@ type SetAside struct {
 	Reason string `json:"reason"`
 	// Log is the end of the output of a failed bootstrap.
 	Log string `json:"log,omitempty"`
+	// Began is when the attempt to join that failed did, by the management cluster's clock.
+	Began *metav1.Time `json:"began,omitempty"`
 }
 
 // HostStatus is what the agent says, and what the provider makes of it.
@@ -105,6 +111,12 @@ type AgentReport struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// +kubebuilder:validation:MaxLength=64
 	Version string `json:"version,omitempty"`
+	// Features names what the agent can do that the first agents could not.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=64
+	Features []string `json:"features,omitempty"`
+	// +optional
+	Trial TrialReport `json:"trial,omitzero"`
 	// +kubebuilder:validation:MaxLength=45
 	Address string `json:"address,omitempty"`
 	// +kubebuilder:validation:MaxItems=64

@@ -78,6 +78,7 @@ func (r *hostReconciler) keep(ctx context.Context, h host) error {
 	if err := r.Get(ctx, client.ObjectKey{Namespace: h.Namespace, Name: h.Spec.ClusterName}, &policy); err == nil {
 		h.Spec.Settings = policy.Spec
 	}
+	h.Spec.ClusterDeleted = r.clusterDeleted(ctx, h)
 	if err := r.settleClaim(ctx, h); err != nil {
 		return err
 	}
@@ -97,7 +98,11 @@ func (r *hostReconciler) settleClaim(ctx context.Context, h host) error {
 	switch {
 	case claim == nil:
 	case !claim.Released && h.reached(hosts.AgentFailed):
-		h.Spec.SetAside = &hosts.SetAside{Reason: "bootstrap failed: " + h.Status.Agent.Problem + lastError(h.Status.Agent.Log), Log: h.Status.Agent.Log}
+		reason := "bootstrap failed: " + h.Status.Agent.Problem
+		if !strings.Contains(reason, enrolment.KeepsExiting) {
+			reason += lastError(h.Status.Agent.Log)
+		}
+		h.setAside(reason)
 		claim.Released = true
 	case claim.Released && h.wiped():
 		machine, err := r.machineOf(ctx, h)

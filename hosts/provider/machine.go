@@ -231,8 +231,8 @@ func (r machineReconciler) release(ctx context.Context, object *hosts.SlipwayMac
 	}
 	owner := ownerName(object, "Machine")
 	h, claimed := find(all, func(h host) bool { return owner != "" && h.Spec.Claim != nil && h.Spec.Claim.Machine == owner })
-	if claimed && !h.Spec.Claim.Released {
-		h.Spec.Claim.Released = true
+	if claimed && (!h.Spec.Claim.Released || !h.Spec.ClusterDeleted && r.clusterDeleted(ctx, h)) {
+		h.Spec.Claim.Released, h.Spec.ClusterDeleted = true, r.clusterDeleted(ctx, h)
 		if err := r.Update(ctx, h.SlipwayHost); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -78,6 +79,11 @@ func (h host) available() bool {
 	return phase == hosts.HostAvailable
 }
 
+// setAside keeps a host that could not join from being claimed again.
+func (h host) setAside(reason string) {
+	h.Spec.SetAside = &hosts.SetAside{Reason: reason, Log: h.Status.Agent.Log, Began: new(cmp.Or(h.Status.Agent.Began, metav1.Now()))}
+}
+
 // assess sums the host up.
 func (h host) assess() (hosts.HostPhase, string) {
 	claim, report := h.Spec.Claim, h.Status.Agent
@@ -130,6 +136,14 @@ func (p provider) paused(ctx context.Context, object metav1.Object, clusterName 
 	_, annotated := object.GetAnnotations()[clusterv1.PausedAnnotation]
 	err := p.Get(ctx, client.ObjectKey{Namespace: object.GetNamespace(), Name: clusterName}, &cluster)
 	return annotated || err == nil && cluster.Spec.Paused != nil && *cluster.Spec.Paused
+}
+
+// clusterDeleted reports whether the host works for a Cluster that is being deleted, or is gone.
+func (p provider) clusterDeleted(ctx context.Context, h host) bool {
+	var cluster clusterv1.Cluster
+	err := p.Get(ctx, client.ObjectKey{Namespace: h.Namespace, Name: h.Spec.ClusterName}, &cluster)
+	// A Cluster that is missing may only have yet to be restored, unless its hosts are being deleted too.
+	return h.Spec.Claim != nil && (!cluster.DeletionTimestamp.IsZero() || apierrors.IsNotFound(err) && !h.DeletionTimestamp.IsZero())
 }
 
 func (p provider) addFinalizer(ctx context.Context, object client.Object) error {

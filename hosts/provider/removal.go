@@ -39,8 +39,8 @@ func (r *hostReconciler) remove(ctx context.Context, h host) error {
 		if err := r.leaveMark(ctx, h); err != nil {
 			return err
 		}
-	case !h.Spec.Released:
-		h.Spec.Released = true
+	case !h.Spec.Released || !h.Spec.ClusterDeleted && r.clusterDeleted(ctx, h):
+		h.Spec.Released, h.Spec.ClusterDeleted = true, r.clusterDeleted(ctx, h)
 		return r.Update(ctx, h.SlipwayHost)
 	default:
 		return nil

@@ -52,7 +52,7 @@ func (r machineReconciler) watchOver(ctx context.Context, p placement) (ctrl.Res
 		return ctrl.Result{RequeueAfter: doubtPatience - time.Since(since)}, nil
 	}
 	if h.Spec.Claim.Released = true; failing {
-		h.Spec.SetAside = &hosts.SetAside{Reason: h.Status.Agent.Problem, Log: h.Status.Agent.Log}
+		h.setAside(h.Status.Agent.Problem)
 	}
 	return outcome(r.Update(ctx, h.SlipwayHost))
 }

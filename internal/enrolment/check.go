@@ -30,3 +30,6 @@ func Failures(results []hosts.CheckResult) []string {
 func Describe(r hosts.CheckResult) string {
 	return fmt.Sprintf("%s: found %s, needs %s (%s)", r.Name, r.Found, r.Needed, r.Fix)
 }
+
+// KeepsExiting is in an agent's problem where that quotes a component, and so needs nothing from the log.
+const KeepsExiting = "keeps exiting"

@@ -89,6 +89,10 @@ spec:
                 - providerID
                 - version
                 type: object
+              clusterDeleted:
+                description: ClusterDeleted lets the agent wipe the host while etcd
+                  still counts it as a member.
+                type: boolean
               clusterName:
                 type: string
               enrolmentID:
@@ -115,6 +119,11 @@ spec:
                 description: SetAside keeps the host from being claimed until someone
                   removes it.
                 properties:
+                  began:
+                    description: Began is when the attempt to join that failed did,
+                      by the management cluster's clock.
+                    format: date-time
+                    type: string
                   log:
                     description: Log is the end of the output of a failed bootstrap.
                     type: string
@@ -255,6 +264,49 @@ spec:
                       looks for on the mirror.
                     type: string
                 type: object
+              trial:
+                description: Trial is the latest that the host was asked to run.
+                properties:
+                  controlPlane:
+                    description: ControlPlane has etcd, the API server, the controller
+                      manager and the scheduler tried besides the kubelet.
+                    type: boolean
+                  flags:
+                    description: Flags are those that each component gets besides
+                      kubeadm's own, without their dashes.
+                    properties:
+                      apiServer:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      controllerManager:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      etcd:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      kubelet:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      scheduler:
+                        additionalProperties:
+                          type: string
+                        type: object
+                    type: object
+                  id:
+                    description: ID is unique to this trial. The agent runs each once.
+                    maxLength: 128
+                    type: string
+                  version:
+                    pattern: ^v\d+\.\d+\.\d+[-+.\w]*$
+                    type: string
+                required:
+                - id
+                - version
+                type: object
             required:
             - clusterName
             - enrolmentID
@@ -283,6 +335,14 @@ spec:
                       is empty on a clean host.
                     maxLength: 64
                     type: string
+                  features:
+                    description: Features names what the agent can do that the first
+                      agents could not.
+                    items:
+                      maxLength: 64
+                      type: string
+                    maxItems: 64
+                    type: array
                   log:
                     description: Log is the end of the agent's log and of the output
                       of its commands, without secrets.
@@ -340,6 +400,28 @@ spec:
                     - Wiping
                     - Left
                     type: string
+                  trial:
+                    description: A TrialReport is how far the agent is with a Trial.
+                    properties:
+                      id:
+                        maxLength: 128
+                        type: string
+                      message:
+                        description: Message says why it did not pass, in the component's
+                          own words if there are any.
+                        maxLength: 1024
+                        type: string
+                      outcome:
+                        description: |-
+                          Outcome is empty while the trial runs. It is fail if a component did not come up, and skipped
+                          if the host could not set the trial up.
+                        enum:
+                        - pass
+                        - warn
+                        - fail
+                        - skipped
+                        type: string
+                    type: object
                   version:
                     maxLength: 64
                     type: string

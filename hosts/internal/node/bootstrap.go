@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/hosts/internal/cloudinit"
 	"github.com/slipway/slipway/internal/shell"
@@ -63,8 +65,16 @@ func (n Node) Bootstrap(ctx context.Context, plan cloudinit.Plan) error {
 			return fmt.Errorf("write %s: %w", file.Path, err)
 		}
 	}
-	err := n.run(ctx, "sh", scriptFile)
-	switch {
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	began := time.Now()
+	go func() {
+		stop(wait.PollUntilContextCancel(running, 3*time.Second, false, func(ctx context.Context) (bool, error) { return false, crashLoop(ctx, began) }))
+	}()
+	err := n.run(running, "sh", scriptFile)
+	switch crash, crashed := errors.AsType[ComponentError](context.Cause(running)); {
+	case crashed:
+		return crash
 	case ctx.Err() != nil:
 		return fmt.Errorf("the bootstrap commands were stopped: %w", ctx.Err())
 	case !exists(successFile):

@@ -91,13 +91,19 @@ func (n Node) Install(ctx context.Context, claim hosts.Claim) error {
 	return ctx.Err()
 }
 
+// fetchBinary returns the path of one of a version's binaries, which it downloads if the host lacks it.
+func (n Node) fetchBinary(ctx context.Context, version, name string) (string, error) {
+	binary, url := filepath.Join(releases, version, name), ReleaseURL(n.Settings, version, name)
+	if exists(binary) {
+		return binary, nil
+	}
+	return binary, download.File(ctx, n.HTTPClient(), url, url+".sha256", binary, 0o755)
+}
+
 func (n Node) installBinary(ctx context.Context, version, name string) error {
-	binary := filepath.Join(releases, version, name)
-	if !exists(binary) {
-		url := ReleaseURL(n.Settings, version, name)
-		if err := download.File(ctx, n.HTTPClient(), url, url+".sha256", binary, 0o755); err != nil {
-			return err
-		}
+	binary, err := n.fetchBinary(ctx, version, name)
+	if err != nil {
+		return err
 	}
 	link := filepath.Join(binDir, name)
 	// The host's own kubectl, for one, is not Slipway's to replace.

@@ -39,7 +39,7 @@ func dialRuntime(ctx context.Context) (*grpc.ClientConn, error) {
 
 // kubeadmImages returns the images of a version, by the last part of their names.
 func kubeadmImages(ctx context.Context, version string) (map[string]string, error) {
-	listing, err := exec.CommandContext(ctx, filepath.Join(binDir, "kubeadm"), "config", "images", "list", "--kubernetes-version", version).Output()
+	listing, err := exec.CommandContext(ctx, filepath.Join(releases, version, "kubeadm"), "config", "images", "list", "--kubernetes-version", version).Output()
 	if err != nil {
 		return nil, fmt.Errorf("kubeadm config images list: %w", err)
 	}
@@ -62,23 +62,27 @@ func (n Node) pullImages(ctx context.Context, version string) {
 		return
 	}
 	defer connection.Close()
-	service := cri.NewImageServiceClient(connection)
 	var pulls sync.WaitGroup
 	for name, image := range images {
 		if n.Role != hosts.ControlPlaneRole && name != "pause" && name != "kube-proxy" {
 			continue
 		}
 		pulls.Go(func() {
-			spec := &cri.ImageSpec{Image: image}
-			if have, _ := service.ImageStatus(ctx, &cri.ImageStatusRequest{Image: spec}); have.GetImage() != nil {
-				return
-			}
-			if _, err := service.PullImage(ctx, &cri.PullImageRequest{Image: spec}); err != nil {
+			if err := pullImage(ctx, cri.NewImageServiceClient(connection), image); err != nil {
 				fmt.Fprintf(n.Output, "could not pull %s ahead of time: %v\n", image, err)
 			}
 		})
 	}
 	pulls.Wait()
+}
+
+func pullImage(ctx context.Context, service cri.ImageServiceClient, image string) error {
+	spec := &cri.ImageSpec{Image: image}
+	if have, _ := service.ImageStatus(ctx, &cri.ImageStatusRequest{Image: spec}); have.GetImage() != nil {
+		return nil
+	}
+	_, err := service.PullImage(ctx, &cri.PullImageRequest{Image: spec})
+	return err
 }
 
 // removePods removes the selected pods, with their containers.

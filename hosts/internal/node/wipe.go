@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 )
 
 // etcdData is kubeadm's part of a folder that the host's own etcd may use too.
@@ -31,14 +30,8 @@ var (
 	wipedChains = regexp.MustCompile(`(?m)^(?::|-A |-A .* -[jg] )(?:KUBE|CNI|FLANNEL)-.*\n`)
 )
 
-// Wipe removes Kubernetes' own state and no other data. It can run again.
+// Wipe removes Kubernetes' own state and no other data. It can run again. LeaveEtcd comes first.
 func (n Node) Wipe(ctx context.Context, traces Traces) error {
-	if traces.JoinsEtcd && exists("/etc/kubernetes/manifests/etcd.yaml") {
-		leaving, cancel := context.WithTimeout(ctx, 2*time.Minute)
-		// If this fails, so did the join, before it added the member.
-		_ = n.run(leaving, "kubeadm", "reset", "phase", "remove-etcd-member")
-		cancel()
-	}
 	for _, unit := range []string{floatingUnit, kubeletUnit} {
 		if exists(unit) {
 			if err := n.run(ctx, "systemctl", "disable", "--quiet", "--now", filepath.Base(unit)); err != nil {

@@ -165,5 +165,5 @@ func TestTheClusterFileKnowsEveryCheck(t *testing.T) {
 	for _, c := range checks {
 		names = append(names, c.name)
 	}
-	assert.Equal(t, append(cluster.SkippableChecks, blankCheck), names)
+	assert.ElementsMatch(t, append(cluster.SkippableChecks, blankCheck), append(names, cluster.FlagsCheck))
 }
