@@ -35,6 +35,8 @@ type request struct {
 	AcceptInput
 
 	op store.Operation
+	// release gives back what deciding has taken of the worker.
+	release func()
 }
 
 // A decision is the part of an acceptance that runs in its transaction. c is the locked cluster of
@@ -51,16 +53,16 @@ func (a *Activities) Accept(ctx context.Context, in AcceptInput) (contract.Accep
 	if err != nil {
 		return contract.Acceptance{}, err
 	}
-	err = a.decide(ctx, r)
+	state := resource.Refused
+	// Accept cannot be interrupted, so each attempt looks for a cancel itself.
+	cancelled, err := a.backend.CancelRequested(ctx, r.op.WorkflowID, r.op.RunID)
+	if cancelled {
+		state, err = resource.Cancelled, r.withdraw()
+	} else if err == nil {
+		err = a.decide(ctx, r)
+	}
 	if refusal, refused := errors.AsType[*contract.Failure](err); refused {
-		refusal.Message = redact.Text(refusal.Message)
-		r.op.State, r.op.Failure, r.op.Acceptance = resource.Refused, refusal, contract.Acceptance{Import: r.op.Acceptance.Import}
-		if err = a.unstage(ctx, r.op); err == nil {
-			err = a.store.AddOperation(ctx, r.op)
-		}
-		if err == nil {
-			a.backend.Telemetry.Operations.WithLabelValues(r.op.Kind, string(resource.Refused)).Inc()
-		}
+		err = a.turnDown(ctx, r, state, refusal)
 	}
 	if err == nil {
 		job{op: r.op}.log().InfoContext(ctx, "decided", "kind", r.op.Kind, "state", r.op.State, "requester", r.op.Requester)
@@ -68,8 +70,31 @@ func (a *Activities) Accept(ctx context.Context, in AcceptInput) (contract.Accep
 	return answer(r.op, err)
 }
 
+// turnDown records a request that never had its cluster.
+func (a *Activities) turnDown(ctx context.Context, r *request, state resource.State, why *contract.Failure) error {
+	why.Message = redact.Text(why.Message)
+	r.op.State, r.op.Failure, r.op.ClusterID = state, why, ""
+	r.op.Acceptance, r.op.Result = contract.Acceptance{Import: r.op.Acceptance.Import}, contract.Result{Operation: r.op.ID, Unchanged: true}
+	if err := a.unstage(ctx, r.op); err != nil {
+		return err
+	}
+	if err := a.store.AddOperation(ctx, r.op); err != nil {
+		return err
+	}
+	a.backend.Telemetry.Operations.WithLabelValues(r.op.Kind, string(state)).Inc()
+	return nil
+}
+
+// withdraw reads no more of a cancelled request than its line in the history, and its clean-up, need.
+func (r *request) withdraw() error {
+	in, _ := document.Decode[contract.ImportInput](r.Input)
+	r.aim(in.Target, new(document.Problems))
+	r.op.Acceptance.Import.KubeconfigSecret = in.KubeconfigSecret
+	return contract.Fail(contract.Cancelled, "it was cancelled before it began. Nothing was changed")
+}
+
 func answer(op store.Operation, err error) (contract.Acceptance, error) {
-	if err == nil && op.State == resource.Refused {
+	if err == nil && op.Failure != nil && op.Acceptance.Operation == "" {
 		err = op.Failure
 	}
 	return op.Acceptance, err
@@ -80,7 +105,7 @@ var plainID = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,199}$`)
 // newRequest gives the operation its workflow's ID, unless that is taken or unfit for a URL.
 func (a *Activities) newRequest(ctx context.Context, in AcceptInput) (*request, error) {
 	info := activity.GetInfo(ctx)
-	r := &request{AcceptInput: in, op: store.Operation{
+	r := &request{AcceptInput: in, release: func() {}, op: store.Operation{
 		ID: info.WorkflowExecution.ID, WorkflowID: info.WorkflowExecution.ID, FirstRunID: in.FirstRunID, RunID: info.WorkflowExecution.RunID,
 		Kind: info.WorkflowType.Name, Requester: in.Origin.Requester, Digest: in.Origin.Digest, State: resource.Running, RequestedAt: in.Requested,
 	}}
@@ -130,6 +155,7 @@ func (a *Activities) decide(ctx context.Context, r *request) error {
 		contract.PauseCluster: a.preparePause, contract.ResumeCluster: a.preparePause,
 	}[r.op.Kind]
 	decide, err := prepare(ctx, r)
+	defer r.release()
 	if err != nil {
 		return err
 	}
@@ -148,13 +174,17 @@ func (a *Activities) decide(ctx context.Context, r *request) error {
 		if err != nil {
 			return err
 		}
+		before := store.SnapshotOf(c)
 		if err := decide(ctx, tx, c); err != nil {
 			return err
 		}
 		accepted := &r.op.Acceptance
 		accepted.Operation, accepted.Name, accepted.Organization = r.op.ID, r.op.ClusterName, r.op.Organization
 		accepted.Deadlines = a.backend.Config.Deadlines
-		return tx.AddOperation(ctx, r.op)
+		if err := tx.AddOperation(ctx, r.op); err != nil || !contract.Holds(r.op.Kind) {
+			return err
+		}
+		return tx.KeepSnapshot(ctx, r.op.ID, before)
 	})
 }
 

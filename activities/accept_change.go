@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/cluster"
@@ -23,6 +24,13 @@ func (a *Activities) prepareChange(ctx context.Context, r *request) (decision, e
 	if err != nil {
 		return nil, err
 	}
+	if admission.Large(spec, seen) {
+		release, taken := a.largeFiles.TryTake(r.op.Organization)
+		if !taken {
+			return nil, contract.Later{After: time.Second, Why: "another large file of the organization is being checked"}
+		}
+		r.release = release
+	}
 	fresh := store.Cluster{ID: mark.NewID(), Organization: spec.Organization, Name: spec.Name, CreatedAt: r.Requested, Health: resource.Health{State: resource.Unknown}}
 	review := func(db *store.Store, c *store.Cluster) (*store.Cluster, admission.Verdict, error) {
 		if err := r.mayChange(ctx, db, c, spec); err != nil && (len(problems) == 0 || contract.ReasonOf(err) == "") {
@@ -34,7 +42,7 @@ func (a *Activities) prepareChange(ctx context.Context, r *request) (decision, e
 	}
 	reviewed, verdict, err := review(a.store, seen)
 	if err == nil {
-		err = a.backend.Verify(ctx, verdict)
+		r.op.Acceptance.Warnings, err = a.backend.Verify(ctx, verdict)
 	}
 	return func(ctx context.Context, tx *store.Store, c *store.Cluster) error {
 		if err := tx.Share(ctx, spec.Organization, spec.CloudAccount); err != nil {
@@ -57,6 +65,9 @@ func (a *Activities) prepareChange(ctx context.Context, r *request) (decision, e
 			return r.takeChange(ctx, tx, reviewed, spec, verdict)
 		}
 		c, verdict, err := review(tx, c)
+		if err == nil {
+			err = a.mayTakeMachines(ctx, tx, *c, verdict)
+		}
 		if err != nil {
 			return err
 		}
@@ -93,8 +104,9 @@ func (r *request) takeChange(ctx context.Context, tx *store.Store, c *store.Clus
 		return contract.Fail(contract.WrongStatus, "%s is paused, so its machines cannot change; run slipway resume %[1]s first", c.Name)
 	}
 	if !cluster.Same(c.Spec, spec) {
-		c.Generation++
+		c.Generation = max(c.Generation, c.HighestGeneration) + 1
 	}
+	r.op.Acceptance.Recovers = c.Status == cluster.UpdateError
 	c.Spec, c.Resolved = spec, v.Resolved
 	if v.Building {
 		c.Status = cluster.Pending
@@ -103,7 +115,7 @@ func (r *request) takeChange(ctx context.Context, tx *store.Store, c *store.Clus
 	}
 	r.join(c, true)
 	accepted := &r.op.Acceptance
-	accepted.Warnings, accepted.Building = v.Warnings, v.Building
+	accepted.Warnings, accepted.Building = slices.Concat(v.Warnings, accepted.Warnings), v.Building
 	accepted.ManualInstall = v.Building && !c.Installed && v.Resolved.Install == cluster.InstallManual
 	accepted.DeleteOnFailure = v.Building && v.Resolved.OnFailure == cluster.OnFailureDelete
 	if len(v.Steps) == 0 {

@@ -1,13 +1,12 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
 	"time"
 
-	hosts "github.com/slipway/slipway/hosts/api"
-	"github.com/slipway/slipway/internal/capi"
 	"github.com/slipway/slipway/internal/contract"
 	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/store"
@@ -60,51 +59,30 @@ func (a *Activities) prepareHost(ctx context.Context, r *request) (decision, err
 	if err := r.withHosts(seen); err != nil {
 		return nil, err
 	}
-	view, err := a.capi.Look(ctx, a.capi, seen.Ref())
-	if err != nil {
-		return nil, err
-	}
-	host, found := view.Host(in.Host)
-	if !found {
-		return nil, contract.Fail(contract.NotFound, "%s has no host %q; see slipway hosts %[1]s", seen.Name, in.Host)
-	}
-	r.op.Acceptance.Host, r.op.Acceptance.Role, r.op.Acceptance.Force = host.Name, host.Spec.Role, in.Force
-	r.op.Acceptance.Enrolment = host.Spec.EnrolmentID
-	return func(_ context.Context, _ *store.Store, c *store.Cluster) error {
+	// The machines are looked at under the cluster's lock, so that two requests cannot both count on one.
+	return func(ctx context.Context, tx *store.Store, c *store.Cluster) error {
 		if c != nil && c.ID != seen.ID {
 			c = nil
 		}
-		return r.withHosts(c)
-	}, mayTakeOut(r.op.Kind, *seen, view, host)
-}
-
-// mayTakeOut refuses to take a host out of service where that would cost the cluster its API.
-func mayTakeOut(kind string, c store.Cluster, view capi.View, host hosts.SlipwayHost) error {
-	_, working := view.MachineOn(host)
-	spare := slices.ContainsFunc(view.Hosts, func(h hosts.SlipwayHost) bool {
-		return h.Spec.Role == host.Spec.Role && h.Status.Phase == hosts.HostAvailable
-	})
-	var members, alive int
-	for _, other := range view.Hosts {
-		if _, member := view.MachineOn(other); member && other.Spec.Role == hosts.ControlPlaneRole && other.Name != host.Name {
-			members++
-			if other.Status.Phase == hosts.HostInUse {
-				alive++
-			}
+		if err := r.withHosts(c); err != nil {
+			return err
 		}
-	}
-	switch {
-	case kind == contract.ReinstateHost:
-	case kind == contract.ReplaceHost && !working:
-		return contract.Fail(contract.WrongStatus, "%s works for no machine, so there is nothing to replace; slipway hosts remove forgets it", host.Name)
-	case working && c.Paused:
-		return contract.Fail(contract.WrongStatus, "%s is paused, so its machines cannot change; run slipway resume %[1]s first", c.Name)
-	case working && host.Spec.Role == hosts.ControlPlaneRole && members == 0:
-		return contract.Fail(contract.Protected, "%s is the only control plane of %s; grow the control plane first, or delete the cluster", host.Name, c.Name)
-	case working && host.Spec.Role == hosts.ControlPlaneRole && 2*alive <= members:
-		return contract.Fail(contract.Protected, "without %s, only %d of %d control planes would be alive, and etcd would stop; see to the others first", host.Name, alive, members)
-	case kind == contract.ReplaceHost && !spare:
-		return contract.Fail(contract.WrongStatus, "there is no spare %s host; enrol one with slipway join-command %s --role %[1]s", host.Spec.Role, c.Name)
-	}
-	return nil
+		view, err := a.lookUnderLock(ctx, *c)
+		if err != nil {
+			return err
+		}
+		host, found := view.Host(in.Host)
+		if !found {
+			return contract.Fail(contract.NotFound, "%s has no host %q; see slipway hosts %[1]s", c.Name, in.Host)
+		}
+		accepted := &r.op.Acceptance
+		accepted.Host, accepted.Role, accepted.Enrolment, accepted.Force = host.Name, host.Spec.Role, host.Spec.EnrolmentID, in.Force
+		if r.op.Kind == contract.ReinstateHost {
+			return nil
+		}
+		if view.LastOfItsRole(host) {
+			accepted.Warnings = []string{host.Name + " is the only node of " + host.Spec.Role + ", and no spare can take its place."}
+		}
+		return cmp.Or(mayTakeOut(r.op.Kind, *c, view, host), aloneOnTheControlPlane(ctx, tx, *c, view, host))
+	}, nil
 }

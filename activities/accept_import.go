@@ -107,7 +107,7 @@ func (a *Activities) examine(ctx context.Context, r *request, seen *store.Cluste
 	defer w.Close()
 	bounded, cancel := context.WithTimeout(ctx, reachTimeout)
 	defer cancel()
-	health, uid, err := w.Inspect(bounded)
+	found, err := w.Inspect(bounded)
 	switch {
 	case err == nil || ctx.Err() != nil || contract.ReasonOf(err) != "":
 	case apierrors.IsUnauthorized(err):
@@ -117,7 +117,7 @@ func (a *Activities) examine(ctx context.Context, r *request, seen *store.Cluste
 	default:
 		err = contract.Fail(contract.Unreachable, "%s cannot be reached from Slipway's worker: %.300v", config.Cluster.Server, err)
 	}
-	return health, uid, err
+	return found.Health, found.UID, err
 }
 
 // offeredKubeconfig returns the one in the Secret that an import names, or on a retry that names

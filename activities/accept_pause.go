@@ -11,15 +11,14 @@ import (
 func (a *Activities) preparePause(_ context.Context, r *request) (decision, error) {
 	in, problems := document.Decode[contract.Target](r.Input)
 	r.aim(in, &problems)
-	return func(ctx context.Context, tx *store.Store, c *store.Cluster) error {
+	return func(_ context.Context, _ *store.Store, c *store.Cluster) error {
 		if err := r.present(c); err != nil {
 			return err
 		}
 		if !c.Installed || c.Resolved.Imported {
 			return contract.Fail(contract.WrongStatus, "Cluster API does not reconcile %s, so there is nothing to pause or resume", c.Name)
 		}
-		c.Paused = r.op.Kind == contract.PauseCluster
 		r.join(c, false)
-		return tx.SaveCluster(ctx, *c)
+		return nil
 	}, contract.Refuse(problems)
 }

@@ -5,15 +5,21 @@ package activities
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"sync"
+	"time"
 
 	"go.temporal.io/sdk/activity"
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/slipway/slipway/internal/backend"
 	"github.com/slipway/slipway/internal/capi"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/fair"
 	"github.com/slipway/slipway/internal/gitrepo"
 	"github.com/slipway/slipway/internal/resource"
 	"github.com/slipway/slipway/internal/store"
@@ -28,11 +34,20 @@ type Activities struct {
 	git     *gitrepo.Repositories
 
 	driftSlots chan struct{}
+	// gitChecks has the IDs of the clusters whose repositories a health check is still waiting for.
+	gitChecks sync.Map
+	// largeFiles and addonWork keep one organization from taking all of the worker.
+	largeFiles, addonWork *fair.Slots
+	helmProcesses         *semaphore.Weighted
 }
 
 // New returns the activities of an installation.
 func New(b *backend.Backend, watcher *capi.Watcher, host gitrepo.Host) *Activities {
-	return &Activities{backend: b, store: b.Store, capi: b.Management, watcher: watcher, git: gitrepo.On(host), driftSlots: make(chan struct{}, driftConcurrency)}
+	return &Activities{
+		backend: b, store: b.Store, capi: b.Management, watcher: watcher, git: gitrepo.On(host),
+		driftSlots: make(chan struct{}, driftConcurrency), largeFiles: fair.NewSlots(1), addonWork: fair.NewSlots(b.Config.Worker.Helm.Concurrency),
+		helmProcesses: semaphore.NewWeighted(int64(b.Config.Worker.Helm.Processes)),
+	}
 }
 
 // A Ticket is part of every step's input. It says whose step this is, and lets the step record its
@@ -77,10 +92,29 @@ func (a *Activities) check(ctx context.Context, t Ticket) (job, error) {
 	case j.op.EndedAt != nil:
 		return j, contract.Fail(contract.Superseded, "the operation %s has ended, and cannot go on; start another with slipway retry %s", j.op.ID, j.cluster.Name)
 	case j.op.Acceptance.Joined != "":
-	case holds(j.op.Kind) && j.cluster.Holder != j.op.ID, !holds(j.op.Kind) && cluster.Ending(j.cluster.Status):
+	case contract.Holds(j.op.Kind) && j.cluster.Holder != j.op.ID, !contract.Holds(j.op.Kind) && cluster.Ending(j.cluster.Status):
+		// The delete gives the cluster back if it is cancelled before its first step.
+		if taker, err := a.store.Operation(ctx, j.cluster.Holder); err == nil && len(taker.Steps) == 0 {
+			return j, contract.Later{After: time.Second, Why: "the delete " + taker.ID + " is about to take over " + j.cluster.Name}
+		}
 		return j, contract.Fail(contract.Superseded, "it was cancelled, because the delete %s has taken over %s", j.cluster.LastOperation, j.cluster.Name)
 	}
 	return j, nil
+}
+
+// whileHeld returns a context that ends soon after the operation does, or loses its cluster. Temporal
+// would say so only at the next heartbeat.
+func (a *Activities) whileHeld(ctx context.Context, j job) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		_ = wait.PollUntilContextCancel(ctx, time.Second, false, func(ctx context.Context) (bool, error) {
+			if _, err := a.check(ctx, j.Ticket); contract.ReasonOf(err) != "" {
+				cancel(err)
+			}
+			return false, nil
+		})
+	}()
+	return ctx, func() { cancel(nil) }
 }
 
 func (a *Activities) load(ctx context.Context, t Ticket) (job, error) {
@@ -92,14 +126,12 @@ func (a *Activities) load(ctx context.Context, t Ticket) (job, error) {
 		return j, contract.Fail(contract.Superseded, "the database has no record of the operation %s; was it restored from a backup?", t.Operation)
 	}
 	j.op = *op
-	j.cluster, err = a.store.Cluster(ctx, op.ClusterID)
+	// A create that stopped before its first effect has left no record.
+	if j.cluster, err = a.store.Cluster(ctx, op.ClusterID); errors.Is(err, store.ErrNotFound) {
+		j.cluster, err = store.Cluster{ID: op.ClusterID, Name: op.ClusterName, Organization: op.Organization}, nil
+	}
 	j.ref = j.cluster.Ref()
 	return j, err
-}
-
-// holds reports whether operations of a kind need the cluster to themselves.
-func holds(kind string) bool {
-	return kind == contract.CreateCluster || kind == contract.UpdateCluster || kind == contract.ImportCluster || kind == contract.DeleteCluster
 }
 
 // passed reports whether the operation has gone on to a later revision. A workflow that is reset comes

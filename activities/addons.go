@@ -2,12 +2,14 @@ package activities
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/slipway/slipway/internal/addons"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/manifest"
 	"github.com/slipway/slipway/internal/redact"
 )
 
@@ -28,7 +30,12 @@ func (a *Activities) InstallAddon(ctx context.Context, in AddonInput) error {
 		return err
 	}
 	err = a.withInstaller(ctx, j, in.Revision, func(installer *addons.Installer, all []cluster.Addon) error {
-		objects, err := installer.Install(ctx, all[slices.IndexFunc(all, func(addon cluster.Addon) bool { return addon.Name == in.Name })])
+		addon := all[slices.IndexFunc(all, func(addon cluster.Addon) bool { return addon.Name == in.Name })]
+		var objects []*manifest.Object
+		err := a.changeAddons(ctx, j, addon.Helm != nil, func(ctx context.Context) (err error) {
+			objects, err = installer.Install(ctx, addon)
+			return err
+		})
 		if err != nil || !in.Await {
 			return err
 		}
@@ -46,7 +53,61 @@ func (a *Activities) PruneAddons(ctx context.Context, in RevisionInput) error {
 	if err != nil || j.passed(in.Revision) {
 		return err
 	}
-	return a.withInstaller(ctx, j, in.Revision, func(installer *addons.Installer, all []cluster.Addon) error { return installer.Prune(ctx, all) })
+	return a.withInstaller(ctx, j, in.Revision, func(installer *addons.Installer, all []cluster.Addon) error {
+		return a.changeAddons(ctx, j, false, func(ctx context.Context) error { return installer.Prune(ctx, all) })
+	})
+}
+
+// changeAddons stops a change as soon as its operation has ended. One that renders a chart first
+// takes one of the organization's slots.
+func (a *Activities) changeAddons(ctx context.Context, j job, renders bool, change func(context.Context) error) error {
+	ctx, stop := a.whileHeld(ctx, j)
+	defer stop()
+	if renders {
+		release, taken := a.addonWork.TryTake(j.op.Organization)
+		if !taken {
+			return contract.Later{After: 2 * time.Second, Why: "the organization is installing as many charts at once as worker.helm.concurrency allows"}
+		}
+		defer release()
+		if !a.helmProcesses.TryAcquire(1) {
+			return contract.Later{After: 2 * time.Second, Why: "the worker is installing as many charts at once as worker.helm.processes allows"}
+		}
+		defer a.helmProcesses.Release(1)
+	}
+	err := change(ctx)
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// AddonDrift is what FindAddonDrift found.
+type AddonDrift struct {
+	Addons []string `json:"addons,omitempty"`
+	// Warning is set if not every add-on could be checked.
+	Warning string `json:"warning,omitempty"`
+}
+
+// FindAddonDrift names the add-ons that are no longer as a revision has them. A cluster that does not
+// answer is only warned of, so that the rest of a file can still be applied.
+func (a *Activities) FindAddonDrift(ctx context.Context, in RevisionInput) (AddonDrift, error) {
+	var found AddonDrift
+	j, err := a.begin(ctx, in.Ticket)
+	if err != nil {
+		return found, err
+	}
+	out, err := a.checkOut(ctx, j, in.Revision)
+	if err != nil {
+		return found, err
+	}
+	drift, err := a.backend.AddonDrift(ctx, j.cluster, out.addons, out.Secrets)
+	if err != nil {
+		found.Warning = fmt.Sprintf("The add-ons could not be checked for drift: %.300s.", out.Secrets.Redact(err.Error()))
+	}
+	for _, d := range drift {
+		found.Addons = slices.Compact(append(found.Addons, d.Addon))
+	}
+	return found, nil
 }
 
 func (a *Activities) withInstaller(ctx context.Context, j job, revision int, use func(*addons.Installer, []cluster.Addon) error) error {
@@ -59,9 +120,10 @@ func (a *Activities) withInstaller(ctx context.Context, j job, revision int, use
 		return err
 	}
 	defer w.Close()
-	installer, err := addons.New(j.cluster.ID, w, a.backend.Guard, out.Revision, out.Secrets)
+	installer, err := addons.New(j.cluster.ID, w, out.Revision, out.Secrets)
 	if err != nil {
 		return err
 	}
+	installer.Charts, installer.Limits = a.backend.Guard, a.backend.Config.Worker.Helm
 	return use(installer, out.addons)
 }

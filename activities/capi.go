@@ -2,11 +2,11 @@ package activities
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/slipway/slipway/internal/capi"
 	"github.com/slipway/slipway/internal/contract"
-	"github.com/slipway/slipway/internal/store"
 )
 
 // MakeNamespace makes the cluster's namespace in the management cluster. No other step does.
@@ -48,60 +48,30 @@ func (a *Activities) Apply(ctx context.Context, in RevisionInput) error {
 	return nil
 }
 
-// clearTheWay removes the pools that the revision drops, and restarts rollouts that a cancel halted.
+// clearTheWay removes the pools that the revision drops, and restarts rollouts that were halted.
 func (a *Activities) clearTheWay(ctx context.Context, j job, set capi.Manifests) error {
 	view, err := a.capi.Look(ctx, a.capi, j.ref)
 	if err != nil {
 		return err
 	}
-	if err := a.capi.Unhalt(ctx, view, false); err != nil {
+	// A rollout that a later revision corrects would meanwhile go on with what it was halted for.
+	var now, later []string
+	for _, change := range j.op.Acceptance.Changes {
+		if change.Revision == set.Revision.Number {
+			now = change.Roles
+		} else if change.Revision > set.Revision.Number && change.Replaces {
+			later = append(later, change.Roles...)
+		}
+	}
+	later = slices.DeleteFunc(later, func(role string) bool { return slices.Contains(now, role) })
+	if err := a.capi.Unhalt(ctx, view, false, later...); err != nil {
 		return err
 	}
 	return a.capi.Prune(ctx, set, capi.Groups)
 }
 
-// A MachinesInput is the input of a wait for machines.
-type MachinesInput struct {
-	WaitInput
-
-	Revision int      `json:"revision"`
-	Roles    []string `json:"roles,omitempty"`
-}
-
-// AwaitControlPlane waits until the cluster's API answers.
-func (a *Activities) AwaitControlPlane(ctx context.Context, in MachinesInput) error {
-	return a.awaitRevision(ctx, in, func(view capi.View, r store.Revision) contract.Look { return view.ControlPlaneAnswers(r.Revision) })
-}
-
-// AwaitMachines waits until the roles are as the revision wants them, each machine with a Ready node.
-func (a *Activities) AwaitMachines(ctx context.Context, in MachinesInput) error {
-	return a.awaitRevision(ctx, in, func(view capi.View, r store.Revision) contract.Look {
-		return view.MachinesReady(r.Revision, r.State, in.Roles)
-	})
-}
-
-func (a *Activities) awaitRevision(ctx context.Context, in MachinesInput, look func(capi.View, store.Revision) contract.Look) error {
-	j, err := a.begin(ctx, in.Ticket)
-	if err != nil || j.passed(in.Revision) {
-		return err
-	}
-	revision, err := a.store.Revision(ctx, j.cluster.ID, in.Revision)
-	if err != nil {
-		return err
-	}
-	return a.watch(ctx, j, in.Deadline, func(ctx context.Context, view capi.View) (contract.Look, error) {
-		if view.Hopeless() != nil {
-			// The informers may not show yet that a retry has reinstated the host.
-			if view, err = a.capi.Look(ctx, a.capi, j.ref); err != nil {
-				return contract.Look{}, err
-			}
-		}
-		return look(view, revision), view.Hopeless()
-	})
-}
-
 // Prune removes what earlier revisions applied and this one does not: templates that no machine is
-// made from any more, and the tokens of roles that are gone.
+// made from any more, the tokens of roles that are gone, and what a failed rollout left in kubeadm's ConfigMap.
 func (a *Activities) Prune(ctx context.Context, in RevisionInput) error {
 	j, err := a.begin(ctx, in.Ticket)
 	if err != nil {
@@ -111,6 +81,11 @@ func (a *Activities) Prune(ctx context.Context, in RevisionInput) error {
 	if err != nil {
 		return err
 	}
+	if j.op.Acceptance.Recovers {
+		if err := a.resetKubeadmConfig(ctx, j); err != nil {
+			return err
+		}
+	}
 	kinds, err := a.store.Kinds(ctx, j.cluster.ID)
 	if err != nil {
 		return err
@@ -119,6 +94,19 @@ func (a *Activities) Prune(ctx context.Context, in RevisionInput) error {
 		return err
 	}
 	return a.capi.RevokeTokens(ctx, j.ref, out.state.Roles()...)
+}
+
+func (a *Activities) resetKubeadmConfig(ctx context.Context, j job) error {
+	view, err := a.capi.Look(ctx, a.capi, j.ref)
+	if err != nil || view.ControlPlane == nil || view.ControlPlane.Kind != "KubeadmControlPlane" || view.ControlPlane.Spec.Kubeadm == nil {
+		return err
+	}
+	w, err := a.backend.Reach(ctx, j.cluster)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	return w.SetKubeadmConfig(ctx, view.ControlPlane.Spec.Version, view.ControlPlane.Spec.Kubeadm.ClusterConfiguration)
 }
 
 // FindDrift reports whether the management cluster differs from a revision's commit. What differs in
@@ -155,19 +143,28 @@ func (a *Activities) Halt(ctx context.Context, in MachinesInput) error {
 	})
 }
 
-// SetPaused pauses or resumes Cluster API as the record says. Of two that race, each ends by making
-// sure that the record still says so.
+// SetPaused pauses or resumes Cluster API, first in the record. Of two that race, each ends by making
+// sure that Cluster API is as the record says.
 func (a *Activities) SetPaused(ctx context.Context, t Ticket) error {
 	j, err := a.begin(ctx, t)
-	for err == nil {
-		paused := j.cluster.Paused
+	if err != nil {
+		return err
+	}
+	paused := j.op.Kind == contract.PauseCluster
+	if err := a.store.SetPaused(ctx, j.op, paused); err != nil {
+		return err
+	}
+	for sent := false; ; sent = true {
+		if j, err = a.check(ctx, t); err != nil {
+			return err
+		}
+		if sent && j.cluster.Paused == paused {
+			a.announce(ctx, j, false, j.op.Kind, t.Step)
+			return nil
+		}
+		paused = j.cluster.Paused
 		if err := a.capi.SetPaused(ctx, j.ref, paused); err != nil {
 			return err
 		}
-		if j, err = a.check(ctx, t); err == nil && j.cluster.Paused == paused {
-			a.announce(ctx, j, false, j.op.Kind, t.Step)
-			break
-		}
 	}
-	return err
 }

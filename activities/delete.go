@@ -169,13 +169,26 @@ func (a *Activities) unstick(ctx context.Context, j job, look *contract.Look) er
 			patience = accepted.Deadlines.Delete * 2 / 3
 		}
 		if s.DeletionTimestamp.Equal(stuck[0].DeletionTimestamp) && time.Since(s.DeletionTimestamp.Time) > patience {
-			if err := a.store.AddLeftovers(ctx, j.op.ID, "whatever "+s.String()+" stood for, since force removed the finalizer"); err != nil {
-				return err
-			}
-			err = errors.Join(err, a.capi.Unstick(ctx, s))
+			err = errors.Join(err, a.giveUpOn(ctx, j, s))
 		}
 	}
 	return err
+}
+
+// giveUpOn notes what an object stands for before it removes the object's finalizers.
+func (a *Activities) giveUpOn(ctx context.Context, j job, s capi.Stuck) error {
+	ids, err := a.capi.ProviderIDs(ctx, s)
+	if err != nil {
+		return err
+	}
+	leftover := "whatever " + s.String() + " stood for, since force removed the finalizer"
+	if len(ids) > 0 {
+		leftover += "; its provider knows it as " + strings.Join(ids, ", ")
+	}
+	if err := a.store.AddLeftovers(ctx, j.op.ID, leftover); err != nil {
+		return err
+	}
+	return a.capi.Unstick(ctx, s)
 }
 
 // FindLeftovers removes what a late attempt may have made meanwhile, and lists what is still there.

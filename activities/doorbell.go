@@ -54,13 +54,13 @@ func (a *Activities) ring(ctx context.Context, clusterID string) error {
 	if op == nil {
 		return err
 	}
-	all, err := capi.Hosts(ctx, a.watcher, capi.Ref{Name: op.ClusterName, ID: clusterID})
+	all, err := a.capi.Hosts(ctx, a.watcher, capi.Ref{Name: op.ClusterName, ID: clusterID})
 	if err != nil {
 		return err
 	}
-	look := capi.EnoughHosts(all, op.HostsWanted)
+	look := enoughHosts(*op, all, op.HostsWanted)
 	if !look.Done {
-		if news, err := a.store.Notice(ctx, op.ID, look.Words); !news || op.Notices >= maxNotices {
+		if news, err := a.store.Notice(ctx, op.ID, look.String()); !news || op.Notices >= maxNotices {
 			return err
 		}
 		if op.Notices == maxNotices-1 {

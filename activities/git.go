@@ -86,23 +86,27 @@ type checkout struct {
 
 	addons []cluster.Addon
 	state  cluster.Resolved
+	// secretsInCluster names those that the cluster's users can read.
+	secretsInCluster []string
 }
 
 // checkOut reads a revision's commit. If git has lost it, as after a restore from an older backup,
-// it is made again from the record.
+// it is made again from the record. It fails if a shared secret has a new value that may not enter the cluster.
 func (a *Activities) checkOut(ctx context.Context, j job, number int) (checkout, error) {
 	revision, err := a.store.Revision(ctx, j.cluster.ID, number)
 	if err != nil {
 		return checkout{}, err
 	}
 	out, err := a.read(ctx, j.cluster, revision)
-	if !errors.Is(err, gitrepo.ErrLost) {
-		return out, err
+	if errors.Is(err, gitrepo.ErrLost) {
+		if err = a.recommit(ctx, j, &revision); err == nil {
+			out, err = a.read(ctx, j.cluster, revision)
+		}
 	}
-	if err := a.recommit(ctx, j, &revision); err != nil {
-		return out, err
+	for i := 0; err == nil && i < len(out.secretsInCluster); i++ {
+		err = a.capi.MayEnterCluster(ctx, out.secretsInCluster[i], true)
 	}
-	return a.read(ctx, j.cluster, revision)
+	return out, err
 }
 
 func (a *Activities) recommit(ctx context.Context, j job, revision *store.Revision) error {
@@ -122,9 +126,12 @@ func (a *Activities) read(ctx context.Context, c store.Cluster, revision store.R
 		return checkout{}, fmt.Errorf("the commit %s: %w", revision.Commit, err)
 	}
 	secrets, err := a.capi.SecretValues(ctx, c.Organization, output.Secrets())
+	if err == nil {
+		err = a.capi.RememberSecrets(ctx, c.Ref(), secrets)
+	}
 	return checkout{
 		Manifests: capi.Manifests{Ref: c.Ref(), Revision: revision.Revision, Objects: output.Objects, Secrets: secrets},
-		addons:    output.Addons, state: revision.State,
+		addons:    output.Addons, state: revision.State, secretsInCluster: output.SecretsInCluster(),
 	}, err
 }
 

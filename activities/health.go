@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -23,6 +25,10 @@ const (
 	healthConcurrency = 128
 	// driftConcurrency is lower, because those checks are work for the management cluster and git.
 	driftConcurrency = 4
+	// gitTimeout is how long a repository may hang before its cluster's drift is called unknown.
+	gitTimeout = 10 * time.Second
+	// settled says that no operation is changing a cluster's machines, so they can be held to their number and version.
+	settled = true
 )
 
 // CheckClusters looks at every cluster that has run, and returns how many there were. Each one's
@@ -41,7 +47,7 @@ func (a *Activities) CheckClusters(ctx context.Context) (int, error) {
 			if !cluster.Ending(c.Status) && (admission.HasRun(c) || c.Status == cluster.Running) {
 				checked++
 				checks.Go(func() error {
-					a.checkHealth(ctx, c, c.Holder == "")
+					a.checkCluster(ctx, c)
 					return nil
 				})
 			}
@@ -49,63 +55,108 @@ func (a *Activities) CheckClusters(ctx context.Context) (int, error) {
 	}
 }
 
-// checkHealth records a look at one cluster. Without drift, it records that there is none, as is
-// right when an operation has just converged the cluster or is about to.
-func (a *Activities) checkHealth(ctx context.Context, c store.Cluster, drift bool) {
-	health, uid, err := a.inspect(ctx, c)
-	if err == nil && c.Resolved.Imported && uid != c.KubeUID {
-		uid, err = "", errors.New("another cluster answers at its address")
+// checkCluster records the health first, since looking for drift may have to wait for other clusters.
+// A cluster that an operation is converging has no drift.
+func (a *Activities) checkCluster(ctx context.Context, c store.Cluster) {
+	if c.Holder != "" {
+		a.checkHealth(ctx, c, !settled, nil)
+		return
 	}
-	if err != nil {
-		health = c.Health
-		health.State, health.Message, health.CheckedAt, health.Drift = resource.Unreachable, fmt.Sprintf("%.500s", redact.Text(err.Error())), time.Now(), nil
-	} else if health.State == resource.Healthy && time.Until(health.CertificatesExpire) < resource.ExpiryNotice {
-		health.State, health.Message = resource.Degraded, "a certificate or Slipway's credential expires at "+health.CertificatesExpire.Format(time.RFC3339)
+	health := a.checkHealth(ctx, c, settled, c.Health.Drift)
+	drift, err := a.findDrift(ctx, c, health.State != resource.Unreachable)
+	before := health
+	if health.DriftUnknown = ""; err != nil {
+		health.DriftUnknown = fmt.Sprintf("%.500s", redact.Text(err.Error()))
+	} else {
+		health.Drift = append(drift, resource.DriftOf(resource.NodeDrift, health.Drift)...)
 	}
-	if drift {
-		if health.Drift, err = a.findDrift(ctx, c); err != nil {
-			health.Drift = c.Health.Drift
-		}
+	if !cluster.Same(health, before) {
+		a.recordHealth(ctx, c, "", health)
 	}
+}
+
+// checkHealth records a look at one cluster, with the drift that is known of all but its nodes.
+func (a *Activities) checkHealth(ctx context.Context, c store.Cluster, settled bool, drift []string) resource.Health {
+	looking, cancel := context.WithTimeout(ctx, healthTimeout)
+	defer cancel()
+	health, uid := a.backend.Inspect(looking, c, settled, a.watcher.Viewer(c.Ref()))
+	others := slices.DeleteFunc(slices.Clone(drift), func(entry string) bool { return strings.HasPrefix(entry, resource.NodeDrift) })
+	if health.Drift = append(others, health.Drift...); c.Holder == "" {
+		health.DriftUnknown = c.Health.DriftUnknown
+	}
+	a.recordHealth(ctx, c, uid, health)
+	return health
+}
+
+func (a *Activities) recordHealth(ctx context.Context, c store.Cluster, uid string, health resource.Health) {
 	if err := a.store.SetHealth(context.WithoutCancel(ctx), c, uid, health); err != nil {
 		slog.WarnContext(ctx, "could not record health", "organization", c.Organization, "cluster", c.Name, "reason", err)
 	}
 }
 
-func (a *Activities) inspect(ctx context.Context, c store.Cluster) (resource.Health, string, error) {
-	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
-	defer cancel()
-	w, err := a.backend.Reach(ctx, c)
-	if err != nil {
-		return resource.Health{}, "", err
+// findDrift says how git, the management cluster and, if the cluster answers, its add-ons differ from its commit.
+func (a *Activities) findDrift(ctx context.Context, c store.Cluster, answers bool) ([]string, error) {
+	out, drift, err := a.findStoredDrift(ctx, c)
+	if err != nil || !answers {
+		return drift, err
 	}
-	defer w.Close()
-	return w.Inspect(ctx)
+	inAddons, err := a.backend.AddonDrift(ctx, c, out.addons, out.Secrets)
+	for _, d := range inAddons {
+		drift = append(drift, d.String())
+	}
+	return drift, err
 }
 
-// findDrift says how git and the management cluster differ from the cluster's commit.
-func (a *Activities) findDrift(ctx context.Context, c store.Cluster) ([]string, error) {
+func (a *Activities) findStoredDrift(ctx context.Context, c store.Cluster) (checkout, []string, error) {
+	if _, hangs := a.gitChecks.Load(c.ID); hangs {
+		return checkout{}, nil, errGitHangs
+	}
 	a.driftSlots <- struct{}{}
 	defer func() { <-a.driftSlots }()
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	revision, err := a.store.Revision(ctx, c.ID, c.Revision)
 	if err != nil {
-		return nil, err
+		return checkout{}, nil, err
 	}
-	edited, err := a.git.Edited(ctx, c.Repo(), revision.Commit)
+	edited, err := a.editedInGit(ctx, c, revision.Commit)
 	if errors.Is(err, gitrepo.ErrLost) {
-		return []string{resource.GitDrift + "the repository has lost the commit " + revision.Commit}, nil
+		return checkout{}, []string{resource.GitDrift + "the repository has lost the commit " + revision.Commit}, nil
 	} else if err != nil {
-		return nil, err
+		return checkout{}, nil, err
 	}
 	out, err := a.read(ctx, c, revision)
 	if err != nil {
-		return nil, err
+		return out, nil, err
 	}
 	drift, err := a.capi.Drift(ctx, out.Manifests)
 	for _, path := range edited {
 		drift = append(drift, resource.GitDrift+path+" was changed by hand, and that is not applied")
 	}
-	return drift, err
+	return out, drift, err
+}
+
+var errGitHangs = errors.New("the cluster's git repository does not answer")
+
+// editedInGit does not wait for a repository that hangs, as one on a dead network disk does whatever its context says.
+func (a *Activities) editedInGit(ctx context.Context, c store.Cluster, commit string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
+	defer cancel()
+	var edited []string
+	done := make(chan error, 1)
+	a.gitChecks.Store(c.ID, true)
+	go func() {
+		var err error
+		if edited, err = a.git.Edited(ctx, c.Repo(), commit); err == nil {
+			_, err = a.git.Read(ctx, c.Repo(), commit)
+		}
+		a.gitChecks.Delete(c.ID)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return edited, err
+	case <-ctx.Done():
+		return nil, errGitHangs
+	}
 }

@@ -11,7 +11,7 @@ import (
 	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/internal/capi"
 	"github.com/slipway/slipway/internal/contract"
-	"github.com/slipway/slipway/internal/mark"
+	"github.com/slipway/slipway/internal/store"
 )
 
 // A HostsInput says how many hosts each role needs for a revision.
@@ -33,7 +33,7 @@ func (a *Activities) IssueTokens(ctx context.Context, in HostsInput) error {
 		if err != nil {
 			return err
 		}
-		all, err := capi.Hosts(ctx, a.capi, j.ref)
+		all, err := a.capi.Hosts(ctx, a.capi, j.ref)
 		if err != nil {
 			return err
 		}
@@ -81,12 +81,33 @@ func (a *Activities) LookForHosts(ctx context.Context, in HostsInput) (contract.
 	if err := a.store.Park(ctx, j.op.ID, in.Wanted); err != nil {
 		return contract.Look{}, err
 	}
-	all, err := capi.Hosts(ctx, a.capi, j.ref)
+	all, err := a.capi.Hosts(ctx, a.capi, j.ref)
 	if err != nil {
 		return contract.Look{}, err
 	}
-	look := capi.EnoughHosts(all, in.Wanted)
-	return look, a.store.SetWaiting(ctx, j.op.ID, in.Number, look.Words)
+	look := enoughHosts(j.op, all, in.Wanted)
+	return look, a.store.SetWaiting(ctx, j.op.ID, in.Number, look.String())
+}
+
+// enoughHosts counts in the hosts that the operation will give another try.
+func enoughHosts(op store.Operation, all []hosts.SlipwayHost, wanted map[string]int) contract.Look {
+	wanted = maps.Clone(wanted)
+	for _, host := range failedBefore(op, all) {
+		wanted[host.Spec.Role]--
+	}
+	look := capi.EnoughHosts(all, wanted)
+	if !look.Done {
+		look.WayOut = "Enrol a host with the line from: slipway join-command " + op.ClusterName + " --role ROLE"
+	}
+	return look
+}
+
+// failedBefore returns the hosts that failed to join in the update that this one recovers from. The
+// fault may have been the file's.
+func failedBefore(op store.Operation, all []hosts.SlipwayHost) []hosts.SlipwayHost {
+	return slices.DeleteFunc(slices.Clone(all), func(h hosts.SlipwayHost) bool {
+		return !op.Acceptance.Recovers || !capi.FailedToJoin(h) || capi.FailedToJoinSince(h, op.RequestedAt)
+	})
 }
 
 // theHost returns the host that the operation is about, in a list of one or none.
@@ -94,10 +115,25 @@ func (j job) theHost(all []hosts.SlipwayHost) []hosts.SlipwayHost {
 	return slices.DeleteFunc(slices.Clone(all), func(h hosts.SlipwayHost) bool { return h.Spec.EnrolmentID != j.op.Acceptance.Enrolment })
 }
 
+// stillMayTakeOut repeats the acceptance's check just before the first effect, since the operation
+// may have waited for a worker meanwhile.
+func (a *Activities) stillMayTakeOut(ctx context.Context, j job) error {
+	view, err := a.capi.Look(ctx, a.capi, j.ref)
+	for _, host := range j.theHost(view.Hosts) {
+		if err == nil && host.DeletionTimestamp.IsZero() && host.Spec.SetAside == nil {
+			return mayTakeOut(j.op.Kind, j.cluster, view, host)
+		}
+	}
+	return err
+}
+
 // ReleaseHost drains, wipes and forgets the operation's host.
 func (a *Activities) ReleaseHost(ctx context.Context, in WaitInput) error {
 	j, err := a.begin(ctx, in.Ticket)
 	if err != nil {
+		return err
+	}
+	if err := a.stillMayTakeOut(ctx, j); err != nil {
 		return err
 	}
 	if err := a.release(ctx, j, in.Deadline, j.theHost); err != nil {
@@ -115,7 +151,7 @@ func (a *Activities) release(ctx context.Context, j job, deadline time.Time, cho
 	return a.watch(ctx, j, deadline, func(ctx context.Context, view capi.View) (contract.Look, error) {
 		left := choose(view.Hosts)
 		if len(left) == 0 {
-			all, err := capi.Hosts(ctx, a.capi, j.ref)
+			all, err := a.capi.Hosts(ctx, a.capi, j.ref)
 			if left = choose(all); err != nil {
 				return contract.Look{}, err
 			}
@@ -135,14 +171,15 @@ func (a *Activities) ReplaceHost(ctx context.Context, in WaitInput) error {
 		return err
 	}
 	revision, err := a.store.Revision(ctx, j.cluster.ID, j.cluster.Revision)
-	if err != nil {
+	if err := cmp.Or(err, a.stillMayTakeOut(ctx, j)); err != nil {
 		return err
 	}
-	return a.watch(ctx, j, in.Deadline, func(ctx context.Context, view capi.View) (contract.Look, error) {
-		look := view.MachinesReady(mark.Revision{}, revision.State, []string{j.op.Acceptance.Role})
+	rollout := capi.Rollout{State: revision.State, Roles: []string{j.op.Acceptance.Role}}
+	return a.watchAndConfirm(ctx, j, in.Deadline, func(ctx context.Context, view capi.View) (contract.Look, error) {
+		look := rollout.Look(view)
 		for _, host := range j.theHost(view.Hosts) {
 			if _, working := view.MachineOn(host); working || host.Spec.SetAside == nil {
-				return contract.Look{Words: cmp.Or(look.Words, "the removal of the machine on "+host.Name)},
+				return contract.Look{Words: cmp.Or(look.Words, "the removal of the machine on "+host.Name), WayOut: look.WayOut},
 					a.capi.SetAside(ctx, view, host, "replaced by the operation "+j.op.ID)
 			}
 		}
@@ -156,6 +193,6 @@ func (a *Activities) ReinstateHost(ctx context.Context, t Ticket) error {
 	if err != nil {
 		return err
 	}
-	all, err := capi.Hosts(ctx, a.capi, j.ref)
+	all, err := a.capi.Hosts(ctx, a.capi, j.ref)
 	return errors.Join(err, a.capi.Reinstate(ctx, j.theHost(all)))
 }

@@ -5,9 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/backend"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/resource"
 	"github.com/slipway/slipway/internal/store"
 )
 
@@ -56,16 +58,31 @@ func (a *Activities) Finish(ctx context.Context, in FinishInput) (contract.Resul
 				return in.Result, err
 			}
 		}
-		a.checkHealth(looking, j.cluster, false)
+		a.checkHealth(looking, j.cluster, settled, nil)
 		a.announce(looking, j, false, j.op.Kind, "Done")
 	case held && in.Failure != nil:
-		if diagnosis, err := a.capi.Diagnose(looking, j.ref); err == nil && len(diagnosis.Tree) > 0 {
-			end.Diagnosis = &diagnosis
-		}
-		a.announce(looking, j, true, string(in.Failure.Reason), in.Failure.Message)
+		end.Diagnosis = a.lookAfterFailure(looking, j, in.Failure)
+	case j.op.Kind == contract.RemoveHost || j.op.Kind == contract.ReplaceHost:
+		a.checkHealth(looking, j.cluster, j.cluster.Holder == "", j.cluster.Health.Drift)
+	}
+	if in.Failure != nil && (in.Failure.Reason == contract.Cancelled || in.Failure.Reason == contract.Unavailable) {
+		end.Advice = "what was built is kept"
 	}
 	op, err := a.end(ctx, j.op.ID, end)
 	return op.Result, err
+}
+
+// lookAfterFailure returns a diagnosis. It also notes the health, since the operation may have got halfway.
+func (a *Activities) lookAfterFailure(ctx context.Context, j job, failure *contract.Failure) *resource.Diagnosis {
+	diagnosis, err := a.capi.Diagnose(ctx, j.ref)
+	a.announce(ctx, j, true, string(failure.Reason), failure.Message)
+	if j.op.Kind == contract.UpdateCluster && admission.HasRun(j.cluster) {
+		a.checkHealth(ctx, j.cluster, !settled, j.cluster.Health.Drift)
+	}
+	if err != nil || len(diagnosis.Tree) == 0 {
+		return nil
+	}
+	return &diagnosis
 }
 
 // end ends an operation unless it has ended, and returns it.
@@ -99,6 +116,6 @@ func (a *Activities) endIfClosed(ctx context.Context, id, workflowID, firstRunID
 	if err != nil || backend.IsOpen(run) {
 		return run.GetExecution().GetRunId(), err
 	}
-	_, err = a.end(ctx, id, store.Ending{Result: contract.Result{Operation: id}, Failure: backend.Abandonment(run)})
+	_, err = a.end(ctx, id, store.Ending{Result: contract.Result{Operation: id}, Failure: backend.Abandonment(run), Advice: backend.AfterAbandonment})
 	return "", err
 }

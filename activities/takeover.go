@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/contract"
 	"github.com/slipway/slipway/internal/resource"
 	"github.com/slipway/slipway/internal/store"
@@ -42,7 +43,7 @@ func (a *Activities) JoinDelete(ctx context.Context, in WaitInput) error {
 			return a.store.AddLeftovers(ctx, j.op.ID, first.Leftovers...)
 		}
 		// A forced delete may have taken over from it.
-		if j, err = a.load(ctx, in.Ticket); err == nil && j.cluster.LastOperation == id {
+		if j, err = a.load(ctx, in.Ticket); err == nil && (j.cluster.LastOperation == id || !cluster.Ending(j.cluster.Status)) {
 			return contract.Fail(first.Failure.Reason, "the delete that this one joined, %s, stopped: %s", id, first.Failure.Message)
 		}
 		id = j.cluster.LastOperation

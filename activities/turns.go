@@ -40,7 +40,8 @@ func (a *Activities) AskForTurn(ctx context.Context, t Ticket) (contract.Look, e
 		return contract.Look{}, err
 	}
 	words := fmt.Sprintf("a turn: all are taken (worker.installs is %d), and it joined the line as number %d", a.backend.Config.Worker.Installs, max(waiting, 1))
-	return contract.Look{Words: words}, a.store.SetWaiting(ctx, j.op.ID, j.Number, words)
+	look := contract.Look{Words: words, WayOut: "An operator can let it skip the line with the signal " + contract.TurnSignal}
+	return look, a.store.SetWaiting(ctx, j.op.ID, j.Number, look.String())
 }
 
 func (a *Activities) giveTurns(ctx context.Context) error {

@@ -18,6 +18,8 @@ const (
 	lookTimeout = 30 * time.Second
 	// holdInterval is how often a wait makes sure that its operation still has the cluster.
 	holdInterval = 10 * time.Second
+	// A step that has waited for stuckAfter names its way out, if it has one of its own. After longAfter, every step names one.
+	stuckAfter, longAfter = 15 * time.Second, 2 * time.Minute
 )
 
 // errStopping hands a wait to another worker at once.
@@ -38,8 +40,24 @@ type looker func(context.Context) (contract.Look, error)
 func (a *Activities) watch(ctx context.Context, j job, deadline time.Time, look func(context.Context, capi.View) (contract.Look, error)) error {
 	changes, stop := a.watcher.Changes(j.ref)
 	defer stop()
+	cached := a.watcher.Viewer(j.ref)
 	return a.await(ctx, j, deadline, changes, func(ctx context.Context) (contract.Look, error) {
-		view, err := a.capi.Look(ctx, a.watcher, j.ref)
+		view, err := cached(ctx)
+		if err != nil {
+			return contract.Look{}, err
+		}
+		return look(ctx, view)
+	})
+}
+
+// watchAndConfirm is watch for a wait whose end is a claim about the cluster. Each kind has an informer
+// of its own, so what they show together may never have been so. Only the API server's word ends the wait.
+func (a *Activities) watchAndConfirm(ctx context.Context, j job, deadline time.Time, look func(context.Context, capi.View) (contract.Look, error)) error {
+	return a.watch(ctx, j, deadline, func(ctx context.Context, view capi.View) (contract.Look, error) {
+		if found, err := look(ctx, view); !found.Done && contract.ReasonOf(err) == "" {
+			return found, err
+		}
+		view, err := a.capi.Look(ctx, a.capi, j.ref)
 		if err != nil {
 			return contract.Look{}, err
 		}
@@ -58,8 +76,9 @@ func (a *Activities) await(ctx context.Context, j job, deadline time.Time, chang
 			return err
 		}
 		if time.Now().After(deadline) {
-			return j.overdue(deadline, found.Words)
+			return j.overdue(deadline, found.String())
 		}
+		found.Words = j.withWayOut(found)
 		pulseOf(ctx).say(found.Words)
 		pause := min(max(time.Since(began)/20, 250*time.Millisecond), 5*time.Second)
 		if changes != nil {
@@ -86,6 +105,23 @@ func (a *Activities) await(ctx context.Context, j job, deadline time.Time, chang
 			time.Sleep(settle)
 		}
 	}
+}
+
+func (j job) withWayOut(look contract.Look) string {
+	switch waited := time.Since(j.stepBegan()); {
+	case waited < stuckAfter:
+		return look.Words
+	case waited < longAfter || look.WayOut != "":
+	case j.op.Kind == contract.DeleteCluster && !j.op.Acceptance.Force:
+		look.WayOut = "To get past this, run slipway delete " + j.cluster.Name + " --force"
+	case j.op.Kind == contract.RemoveHost && !j.op.Acceptance.Force:
+		look.WayOut = "To get past this, run slipway hosts remove " + j.cluster.Name + " " + j.op.Acceptance.Host + " --force"
+	case j.op.Kind == contract.CreateCluster || j.op.Kind == contract.UpdateCluster:
+		look.WayOut = "To stop waiting, run slipway cancel " + j.cluster.Name + ", and then apply a corrected file"
+	default:
+		look.WayOut = "To stop waiting, run slipway cancel " + j.op.ID
+	}
+	return look.String()
 }
 
 func lookOnce(ctx context.Context, look looker) (contract.Look, error) {

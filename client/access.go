@@ -3,7 +3,9 @@ package client
 import (
 	"context"
 	"iter"
+	"maps"
 	"net/http"
+	"slices"
 
 	"github.com/slipway/slipway/internal/resource"
 )
@@ -11,6 +13,15 @@ import (
 // Caller returns who the token stands for.
 func (c *Client) Caller(ctx context.Context) (Caller, error) {
 	return get[Caller](ctx, c, "v1", "whoami")
+}
+
+// OnlyOrganization returns the caller's organization if it has roles in just one, and else nothing.
+func (c *Client) OnlyOrganization(ctx context.Context) (string, error) {
+	caller, err := c.Caller(ctx)
+	if own := slices.Collect(maps.Keys(caller.Roles)); len(own) == 1 && !caller.Operator {
+		return own[0], nil
+	}
+	return "", err
 }
 
 // Organizations lists the caller's.
@@ -79,6 +90,17 @@ func (c *Client) SetSecret(ctx context.Context, scope Scope, name, value string)
 // DeleteSecret deletes one that nothing names.
 func (c *Client) DeleteSecret(ctx context.Context, scope Scope, name string) error {
 	return c.remove(ctx, c.inScope(scope, "secrets", name)...)
+}
+
+// AllowSecretInClusters lets templates put a shared secret into clusters, whose users can then read
+// it, or keeps it out of those that do not have it yet.
+func (c *Client) AllowSecretInClusters(ctx context.Context, name string, allowed bool) error {
+	method := http.MethodDelete
+	if allowed {
+		method = http.MethodPut
+	}
+	_, err := c.send(ctx, request{method: method, path: c.inScope(OfInstallation, "secrets", name, "in-clusters")})
+	return err
 }
 
 // CloudAccounts lists the organization's.

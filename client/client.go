@@ -70,7 +70,7 @@ func IfMatch(etag string) Option { return func(h http.Header) { h.Set("If-Match"
 // IdempotencyKey makes a call that is repeated return the first one's operation.
 func IdempotencyKey(key string) Option { return func(h http.Header) { h.Set("Idempotency-Key", key) } }
 
-// Reason returns the stable type of an error from the server, such as NotFound, or else nothing.
+// Reason returns the stable type of an error from the server, such as ReasonNotFound, or else nothing.
 func Reason(err error) string {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e.Reason

@@ -5,7 +5,11 @@ import (
 	"errors"
 	"iter"
 	"net/http"
+	"net/url"
+	"slices"
 	"time"
+
+	"github.com/slipway/slipway/internal/resource"
 )
 
 // Operation returns one.
@@ -16,6 +20,13 @@ func (c *Client) Operation(ctx context.Context, id string) (Operation, error) {
 // Operations lists those on a name, newest first, also of clusters that have been deleted.
 func (c *Client) Operations(ctx context.Context, name string) iter.Seq2[Operation, error] {
 	return list[Operation](ctx, c, nil, c.inCluster(name, "operations")...)
+}
+
+// QueuedOperations returns the requests for a name that no worker has looked at yet, newest first.
+func (c *Client) QueuedOperations(ctx context.Context, name string) ([]Operation, error) {
+	query := url.Values{"queued": {"true"}, "limit": {"1"}}
+	page, err := call[resource.Page[Operation]](ctx, c, request{method: http.MethodGet, path: c.inCluster(name, "operations"), query: query})
+	return slices.DeleteFunc(page.Items, func(op Operation) bool { return op.State != Queued }), err
 }
 
 // Cancel asks an operation to stop. It keeps what it has built.

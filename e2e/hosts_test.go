@@ -125,7 +125,7 @@ func TestHostsThatFail(t *testing.T) {
 
 	u.Run(`slipway hosts reinstate frail frail-a`)
 	frail.Await(patience, nodeStates+`; echo .`, "frail-a=True frail-cp=True .")
-	u.Run(`slipway hosts remove frail frail-a`)
+	u.Run(`slipway hosts remove frail frail-a --yes`)
 	u.checkLeft("frail-a")
 
 	id := u.Cluster("frail").ID

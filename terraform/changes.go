@@ -48,16 +48,16 @@ func (r *clusterResource) startCreate(ctx context.Context, spec client.Spec) (cl
 	op, err := api.CreateCluster(ctx, spec, client.IdempotencyKey(key))
 	if err == nil && op.Ended() {
 		var c client.Cluster
-		if c, err = api.Cluster(ctx, spec.Name); client.Reason(err) == "NotFound" {
+		if c, err = api.Cluster(ctx, spec.Name); client.Reason(err) == client.ReasonNotFound {
 			// That create was terminated before it was accepted.
 			return api.CreateCluster(ctx, spec)
 		} else if err == nil && same(c.Spec, spec) {
 			return r.startUpdate(ctx, spec)
 		} else if err == nil {
-			err = &client.Error{Reason: "NameTaken", Detail: spec.Name + " exists, and has been changed since it was made"}
+			err = &client.Error{Reason: client.ReasonNameTaken, Detail: spec.Name + " exists, and has been changed since it was made"}
 		}
 	}
-	if client.Reason(err) == "NameTaken" {
+	if client.Reason(err) == client.ReasonNameTaken {
 		err = fmt.Errorf("%w. To manage that one here, import it as %s/%s", err, spec.Organization, spec.Name)
 	}
 	return op, err
@@ -75,7 +75,7 @@ func createKey(ctx context.Context, api *client.Client, spec client.Spec) (strin
 	}
 	epoch := organization.CreatedAt.UTC().String()
 	for op, err := range api.Operations(ctx, spec.Name) {
-		if err != nil && client.Reason(err) != "NotFound" {
+		if err != nil && client.Reason(err) != client.ReasonNotFound {
 			return "", err
 		}
 		if op.Kind == "DeleteCluster" && op.State == client.Succeeded || op.Kind == "CreateCluster" && op.State == client.Refused {

@@ -44,6 +44,7 @@ type outputs struct {
 	Endpoint        string `json:"endpoint" doc:"The address of the cluster's API."`
 	CACertificate   string `json:"caCertificate" doc:"Its authority, in PEM."`
 	ResolvedVersion string `json:"resolvedVersion" doc:"The exact Kubernetes version."`
+	RunningVersion  string `json:"runningVersion" doc:"The oldest version that its API server or a kubelet ran at the last look."`
 	NewerVersion    string `json:"newerVersion" doc:"The channel's newest, if that is newer."`
 	Deprecation     string `json:"deprecation" doc:"The template's notice on the version."`
 	Nodes           int    `json:"nodes"`
@@ -54,7 +55,7 @@ func outputsOf(c client.Cluster) outputs {
 	return outputs{
 		ID: c.Organization + "/" + c.Name, ClusterID: c.ID, Status: string(c.Status), Health: string(c.Health.State),
 		Endpoint: c.Health.Endpoint, CACertificate: c.Health.CA, Nodes: c.Health.Nodes, ReadyNodes: c.Health.ReadyNodes,
-		ResolvedVersion: c.Version, NewerVersion: c.NewerVersion, Deprecation: c.Deprecation,
+		ResolvedVersion: c.Version, RunningVersion: c.RunningVersion, NewerVersion: c.NewerVersion, Deprecation: c.Deprecation,
 	}
 }
 
@@ -106,7 +107,7 @@ func (r *clusterResource) find(ctx context.Context, raw tftypes.Value) (client.C
 		return client.Cluster{}, err
 	}
 	c, err := r.api.In(organization).Cluster(ctx, name)
-	if client.Reason(err) == "NotFound" || err == nil && s.ClusterID != "" && c.ID != s.ClusterID {
+	if client.Reason(err) == client.ReasonNotFound || err == nil && s.ClusterID != "" && c.ID != s.ClusterID {
 		return c, errGone
 	}
 	return c, err

@@ -63,7 +63,7 @@ const unusedName = "the-replacement"
 func onlyLacksRanges(err error) bool {
 	refusal, refused := errors.AsType[*client.Error](err)
 	return refused && len(refusal.Errors) > 0 && !slices.ContainsFunc(refusal.Errors, func(p client.Problem) bool {
-		return !strings.Contains(p.Message, "overlaps another cluster's") && !strings.Contains(p.Message, "are used up")
+		return p.Code != client.CodeRangeTaken && p.Code != client.CodeRangesUsedUp
 	})
 }
 

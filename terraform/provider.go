@@ -30,7 +30,7 @@ func (slipway) Schema(_ context.Context, _ provider.SchemaRequest, response *pro
 	response.Schema.Attributes = map[string]schema.Attribute{
 		"server":       schema.StringAttribute{Optional: true, Description: "The API's address. Default: $SLIPWAY_SERVER."},
 		"token":        schema.StringAttribute{Optional: true, Sensitive: true, Description: "An API token. Default: $SLIPWAY_TOKEN."},
-		"organization": schema.StringAttribute{Optional: true, Description: "For clusters that name none. Default: $SLIPWAY_ORG, or default."},
+		"organization": schema.StringAttribute{Optional: true, Description: "For clusters that name none. Default: $SLIPWAY_ORG, the token's only one, or default."},
 	}
 }
 
@@ -40,13 +40,17 @@ func (slipway) Configure(ctx context.Context, request provider.ConfigureRequest,
 	c := &client.Client{
 		Server:       cmp.Or(s.Server.ValueString(), os.Getenv("SLIPWAY_SERVER")),
 		Token:        cmp.Or(s.Token.ValueString(), os.Getenv("SLIPWAY_TOKEN")),
-		Organization: cmp.Or(s.Organization.ValueString(), os.Getenv("SLIPWAY_ORG"), "default"),
+		Organization: cmp.Or(s.Organization.ValueString(), os.Getenv("SLIPWAY_ORG")),
 	}
 	switch {
 	case s.Server.IsUnknown() || s.Token.IsUnknown() || s.Organization.IsUnknown():
 		response.Diagnostics.AddError("Slipway's settings are not known yet", "Apply what they come from first, with -target.")
 	case c.Server == "" || c.Token == "":
 		response.Diagnostics.AddError("There is no Slipway to talk to", "Set server and token, or SLIPWAY_SERVER and SLIPWAY_TOKEN.")
+	case c.Organization == "":
+		only, err := c.OnlyOrganization(ctx)
+		report(&response.Diagnostics, "Could not ask Slipway for the token's organization", err)
+		c.Organization = cmp.Or(only, "default")
 	}
 	response.ResourceData, response.DataSourceData = c, c
 }

@@ -17,6 +17,7 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"github.com/slipway/slipway/deploy"
+	"github.com/slipway/slipway/internal/addons/helm"
 	"github.com/slipway/slipway/internal/backend"
 	"github.com/slipway/slipway/internal/config"
 	"github.com/slipway/slipway/internal/telemetry"
@@ -28,6 +29,7 @@ import (
 const cachedWorkflows = 1000
 
 func main() {
+	helm.RunIfAsked()
 	root := &cobra.Command{
 		Use: "slipway-worker", Short: "Run Slipway's workflows", Version: version.Version, Args: cobra.NoArgs,
 		SilenceUsage: true, SilenceErrors: true,

@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"fmt"
+	"time"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -9,6 +10,9 @@ import (
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/contract"
 )
+
+// trialLimit leaves a host the time to download a version and its images.
+const trialLimit = 30 * time.Minute
 
 // These are the steps that take a cluster to a revision. Create, update and retry share them.
 
@@ -28,6 +32,22 @@ func (o *operation) renderAndCommit(ctx workflow.Context) error {
 
 func (o *operation) makeNamespace(ctx workflow.Context) error {
 	return do(ctx, o, a.MakeNamespace, o.begin(ctx, "Make the cluster's namespace"))
+}
+
+// tryFlags has hosts try every change's flags, before any machine is made with them.
+func (o *operation) tryFlags(ctx workflow.Context) error {
+	for _, change := range o.Changes {
+		for _, role := range change.Trials {
+			if workflow.GetVersion(ctx, "try-flags", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
+				return nil
+			}
+			wait := o.beginWait(ctx, "Try the version and flags of "+role+" on a host", trialLimit)
+			if err := await(ctx, o, a.TryFlags, activities.TrialInput{WaitInput: wait, Revision: change.Revision, Role: role}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (o *operation) apply(ctx workflow.Context) error {

@@ -22,7 +22,7 @@ func (o *operation) build(ctx workflow.Context) error {
 		o.setUpRepository,
 		o.renderAndCommit,
 		o.makeNamespace,
-		when(o.OwnHosts, o.become(cluster.Bootstrapping), o.issueTokens, o.awaitHosts),
+		when(o.OwnHosts, o.become(cluster.Bootstrapping), o.issueTokens, o.awaitHosts, o.tryFlags),
 		when(o.ManualInstall, o.become(cluster.Bootstrapped), o.awaitInstall),
 		o.become(cluster.Installing),
 		o.awaitTurn,

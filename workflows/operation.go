@@ -55,7 +55,8 @@ func when(condition bool, all ...step) step {
 }
 
 // run accepts a request, runs body, and records how that ended. Neither the first nor the last can
-// be cancelled, so an operation that takes a cluster always lets go of it.
+// be cancelled, so an operation that takes a cluster always lets go of it. If it has begun no step
+// with an effect by then, the cluster gets back the status and the file that it had.
 func run(ctx workflow.Context, input json.RawMessage, body func(*operation, workflow.Context) error) (contract.Result, error) {
 	o := &operation{progress: contract.Progress{Status: cluster.Pending, Step: "Accept the request"}}
 	if err := workflow.SetQueryHandler(ctx, contract.StatusQuery, func() (contract.Progress, error) { return o.progress, nil }); err != nil {
@@ -63,6 +64,9 @@ func run(ctx workflow.Context, input json.RawMessage, body func(*operation, work
 	}
 	lasting, _ := workflow.NewDisconnectedContext(ctx)
 	if err := o.accept(lasting, input); err != nil {
+		if contract.FromTemporal(err).Reason == contract.Cancelled && ctx.Err() != nil {
+			return o.result, ctx.Err()
+		}
 		return o.result, contract.FromTemporal(err).ForTemporal()
 	}
 	err := body(o, ctx)
@@ -74,7 +78,7 @@ func run(ctx workflow.Context, input json.RawMessage, body func(*operation, work
 		return o.result, nil
 	case failure.Reason == contract.Cancelled && ctx.Err() != nil:
 		return o.result, ctx.Err()
-	case o.DeleteOnFailure && failure.Reason != contract.Superseded:
+	case o.DeleteOnFailure && failure.Reason != contract.Superseded && !o.result.Unchanged:
 		o.deleteWhatFailed(lasting)
 	}
 	return o.result, failure.ForTemporal()
@@ -101,7 +105,7 @@ func (o *operation) finish(ctx workflow.Context, err error) (*contract.Failure, 
 	if err != nil {
 		in.Failure, summary = contract.FromTemporal(err), "Record where it stopped"
 		if temporal.IsCanceledError(err) || in.Failure.Reason == contract.Unavailable {
-			in.Failure.Message = "stopped at \"" + o.progress.Step + "\": " + in.Failure.Message + "; what was built is kept"
+			in.Failure.Message = "stopped at \"" + o.progress.Step + "\": " + in.Failure.Message
 		}
 	}
 	if err := workflow.ExecuteActivity(bookkeeping(ctx, summary), a.Finish, in).Get(ctx, &o.result); err != nil {

@@ -19,9 +19,12 @@ func ResumeCluster(ctx workflow.Context, input json.RawMessage) (contract.Result
 	return run(ctx, input, setPaused("Resume Cluster API's reconciling"))
 }
 
-// setPaused cannot be cancelled, because Accept has already changed the record.
+// setPaused cannot be cancelled once it has begun, because it changes first the record and then the Cluster.
 func setPaused(name string) func(*operation, workflow.Context) error {
 	return func(o *operation, ctx workflow.Context) error {
+		if ctx.Err() != nil && workflow.GetVersion(ctx, "cancel-a-pause", workflow.DefaultVersion, 1) == 1 {
+			return ctx.Err()
+		}
 		lasting, _ := workflow.NewDisconnectedContext(ctx)
 		return o.act(name, a.SetPaused)(lasting)
 	}

@@ -57,7 +57,7 @@ func (o *operation) begin(ctx workflow.Context, name string) activities.Ticket {
 func (o *operation) beginWait(ctx workflow.Context, name string, limit time.Duration) activities.WaitInput {
 	in := activities.WaitInput{Ticket: o.begin(ctx, name), Deadline: workflow.Now(ctx).Add(limit)}
 	o.deadline = in.Deadline
-	o.waitFor(ctx, "what the pending activity's heartbeat says, until "+in.Deadline.UTC().Format(time.RFC3339))
+	o.waitFor(ctx, "this step to end, until "+in.Deadline.UTC().Format(time.RFC3339)+"; the status query says what is missing")
 	return in
 }
 

@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"encoding/json"
+	"time"
 
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
@@ -21,6 +22,9 @@ func (o *operation) update(ctx workflow.Context) error {
 	if o.Building {
 		return o.build(ctx)
 	}
+	if err := o.tryFlags(ctx); err != nil {
+		return err
+	}
 	for _, o.change = range o.Changes {
 		if err := o.converge(ctx); err != nil {
 			return err
@@ -29,6 +33,7 @@ func (o *operation) update(ctx workflow.Context) error {
 	return steps(ctx,
 		when(len(o.Changes) == 0, o.mendDrift),
 		when(len(o.Changes) > 0 && !o.Imported, o.prune),
+		o.mendAddons,
 		o.endAs(cluster.Running),
 	)
 }
@@ -42,21 +47,30 @@ func (o *operation) converge(ctx workflow.Context) error {
 	)
 }
 
-// roll applies a revision and waits for its machines. Cancelled, it halts their replacement.
+// haltLimit is how long a machine that is on its way out gets to be replaced, before its rollout is halted all the same.
+const haltLimit = 2 * time.Minute
+
+// roll applies a revision and waits for its machines. If it is cancelled, or a new machine cannot come
+// up, it halts their replacement.
 func (o *operation) roll(ctx workflow.Context) error {
 	err := steps(ctx, o.apply, when(len(o.change.Roles) > 0, o.awaitMachines))
 	if err != nil && o.change.Provisional && contract.FromTemporal(err).Reason == contract.Rejected {
 		return nil
 	}
-	if temporal.IsCanceledError(err) && o.change.Replaces {
+	if err != nil && o.change.Replaces && haltsRollout(ctx, err) {
 		stopped := o.progress.Step
 		lasting, _ := workflow.NewDisconnectedContext(ctx)
 		// This is refused if a delete did the cancelling, which needs the rollout to be free to end.
-		wait := o.beginWait(lasting, "Halt the rollout", o.Deadlines.PerMachine)
+		wait := o.beginWait(lasting, "Halt the rollout", min(o.Deadlines.PerMachine, haltLimit))
 		_ = await(lasting, o, a.Halt, activities.MachinesInput{WaitInput: wait, Revision: o.change.Revision, Roles: o.change.Roles})
 		o.progress.Step = stopped
 	}
 	return err
+}
+
+func haltsRollout(ctx workflow.Context, err error) bool {
+	return temporal.IsCanceledError(err) || contract.FromTemporal(err).Reason == contract.BootstrapFailed &&
+		workflow.GetVersion(ctx, "halt-after-a-failed-bootstrap", workflow.DefaultVersion, 1) == 1
 }
 
 func (o *operation) mendDrift(ctx workflow.Context) error {
@@ -66,4 +80,25 @@ func (o *operation) mendDrift(ctx workflow.Context) error {
 		return err
 	}
 	return when(drifted, o.become(cluster.Updating), o.apply, o.awaitMachines)(ctx)
+}
+
+// mendAddons installs again the add-ons that are no longer as the cluster's revision has them.
+func (o *operation) mendAddons(ctx workflow.Context) error {
+	if workflow.GetVersion(ctx, "mend-add-ons", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
+		return nil
+	}
+	drift, err := ask(ctx, o, a.FindAddonDrift, o.beginRevision(ctx, "Look for drift in the add-ons"))
+	if err != nil {
+		return err
+	}
+	if drift.Warning != "" {
+		o.result.Warnings = append(o.result.Warnings, drift.Warning)
+	}
+	for _, name := range drift.Addons {
+		o.enter(ctx, cluster.Updating)
+		if err := o.installAddon(ctx, "Install the add-on "+name+" again", contract.Addon{Name: name}, true); err != nil {
+			return err
+		}
+	}
+	return nil
 }

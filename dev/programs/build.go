@@ -91,10 +91,7 @@ func (k Kustomization) write(ctx context.Context, module, out string) error {
 	return os.WriteFile(out, manifest, 0o644)
 }
 
-// AWSProvider has the kinds and the stock templates that the tests hold Slipway's rendering to.
-const AWSProvider = "sigs.k8s.io/cluster-api-provider-aws/v2@v2.13.0"
-
-// ModuleFolder downloads MODULE@VERSION, and returns where its files are.
+// ModuleFolder returns where the files are of MODULE@VERSION, which must be one that Slipway is built with.
 func ModuleFolder(ctx context.Context, module string) (string, error) {
 	answer, err := process.Output(exec.CommandContext(ctx, "go", "-C", os.TempDir(), "mod", "download", "-json", module))
 	var downloaded struct{ Dir string }

@@ -36,7 +36,10 @@ func (s simulator) reconcileHost(ctx context.Context, h *hosts.SlipwayHost) erro
 	}
 	report := hosts.AgentReport{
 		ObservedGeneration: h.Generation, State: hosts.AgentClean, Version: "simulated", Address: "127.0.0.1",
-		Preflight: []hosts.CheckResult{{Name: "os", Outcome: hosts.Pass}},
+		Preflight: []hosts.CheckResult{{Name: "os", Outcome: hosts.Pass}}, Features: []string{hosts.TrialFeature},
+	}
+	if h.Spec.Trial != nil {
+		report.Trial = try(*h.Spec.Trial)
 	}
 	switch claim := h.Spec.Claim; {
 	case h.Spec.Released:
@@ -56,6 +59,16 @@ func (s simulator) reconcileHost(ctx context.Context, h *hosts.SlipwayHost) erro
 	}
 	h.Status.Agent = report
 	return s.Status().Update(ctx, h)
+}
+
+// WrongFlag is the one flag that a simulated kubelet does not know.
+const WrongFlag = "no-such-flag"
+
+func try(trial hosts.Trial) hosts.TrialReport {
+	if _, wrong := trial.Flags.Kubelet[WrongFlag]; wrong {
+		return hosts.TrialReport{ID: trial.ID, Outcome: hosts.Fail, Message: "kubelet exited: unknown flag: --" + WrongFlag}
+	}
+	return hosts.TrialReport{ID: trial.ID, Outcome: hosts.Pass}
 }
 
 // holdLease renews the Lease once, for a year.

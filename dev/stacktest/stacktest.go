@@ -141,6 +141,20 @@ func Need(t testing.TB, have bool, what string) {
 	}
 }
 
+// Provider returns the folder with an infrastructure provider's stock templates and CRDs. They are not
+// part of the project, so without them the test is skipped, also in CI.
+func Provider(t testing.TB, name string) string {
+	t.Helper()
+	providers := os.Getenv("SLIPWAY_TEST_PROVIDERS")
+	if providers == "" {
+		fmt.Fprintf(os.Stderr, "SKIPPED %s: it needs SLIPWAY_TEST_PROVIDERS; see docs/contributing.md\n", t.Name())
+		t.Skip("needs SLIPWAY_TEST_PROVIDERS")
+	}
+	folder := filepath.Join(providers, name)
+	require.DirExists(t, folder, "SLIPWAY_TEST_PROVIDERS must be an absolute path")
+	return folder
+}
+
 // Eventually runs check until all of its assertions hold, and fails the test with the last ones if
 // that takes longer than limit.
 func Eventually(t testing.TB, limit time.Duration, check func(require.TestingT)) {

@@ -32,7 +32,7 @@ var leastRoles = map[client.Access]string{
 		resumeCluster cancelOperation getSupportBundle getBootstrapKubeconfig getJoinCommand issueBootstrapToken removeHost replaceHost reinstateHost`,
 	client.Admin: "listTokens createToken revokeToken setSecret deleteSecret setCloudAccount deleteCloudAccount",
 	client.Operator: `listAllClusters setOrganization deleteOrganization listOperatorTokens createOperatorToken revokeOperatorToken
-		listSharedSecrets setSharedSecret deleteSharedSecret setTemplate deleteTemplate`,
+		listSharedSecrets setSharedSecret deleteSharedSecret allowSharedSecret disallowSharedSecret setTemplate deleteTemplate`,
 }
 
 func TestEveryRouteWithEveryRole(t *testing.T) {

@@ -4,19 +4,17 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/client"
-	"github.com/slipway/slipway/dev/programs"
+	"github.com/slipway/slipway/dev/stacktest"
 )
 
 // TestAWSTemplates has the real API server judge them by the provider's real kinds, and by Cluster
 // API's webhooks. The provider itself does not run, so nothing reaches AWS.
 func TestAWSTemplates(t *testing.T) {
 	t.Parallel()
+	provider := stacktest.Provider(t, "aws")
 	u := newUser(t)
-	provider, err := programs.ModuleFolder(t.Context(), programs.AWSProvider)
-	require.NoError(t, err)
 	const account = "{name: prod, provider: aws, identity: {kind: AWSClusterRoleIdentity, name: prod}, variables: {AWS_REGION: eu-west-1}}"
 	admin := u.As(client.Admin)
 	assert.Contains(t, admin.Fail(`echo "$1" | slipway cloud-account set -f -`, account), "only an operator can set")
@@ -28,9 +26,8 @@ variables: {AWS_TAGS: {team: web}, AWS_API_SCHEME: internal, AWS_VPC_ID: vpc-1, 
 pools: [{name: a, variables: {AWS_ZONE: eu-west-1a}}, {name: b, min: 0, max: 3}]`)
 	assert.Contains(t, u.Fail(`slipway plan -f own.yaml`), "does not serve AWSCluster")
 
-	u.Run(`cd "$1"/config/crd/bases
-		for kind in awsclusters awsclustertemplates awsmachines awsmachinetemplates awsmachinepools awsmanagedclusters awsmanagedcontrolplanes awsmanagedmachinepools nodeadmconfigs nodeadmconfigtemplates; do
-			kubectl label --local -f *_$kind.yaml cluster.x-k8s.io/v1beta1=v1beta1_v1beta2 -o json | kubectl create -f -
+	u.Run(`for crd in "$1"/crds/*.yaml; do
+			kubectl label --local -f "$crd" cluster.x-k8s.io/v1beta1=v1beta1_v1beta2 -o json | kubectl create -f -
 		done`, provider)
 	u.Await(patience, `slipway plan -f own.yaml`)
 	assert.Regexp(t, `AWSCluster/own was rejected: .*spec.controlPlaneLoadBalancer.scheme`, u.Fail(`sed s/internal/private/ own.yaml | slipway plan -f -`))
@@ -51,7 +48,7 @@ pools: [{name: a, variables: {AWS_ZONE: eu-west-1a}}, {name: b, min: 0, max: 3}]
 		{"classy", "-simple-clusterclass", sized + ", CNI_RESOURCES: {cni.yaml: '{}'}", "awsclusters", "machinedeployments"},
 	}
 	for _, c := range stock[1:] {
-		u.Run(`slipway template set "aws-$1" "$2"/templates/cluster-template"$3".yaml`, c.name, provider, c.flavour)
+		u.Run(`slipway template set "aws-$1" "$2"/cluster-template"$3".yaml`, c.name, provider, c.flavour)
 		u.file(c.name, "template: aws-"+c.name+"\ncloudAccount: prod\nversion: v1.34.3\npools: [{name: a, count: 0}, {name: b}]\nvariables: {AWS_SSH_KEY_NAME: key, "+c.variables+"}")
 	}
 	u.Run(`printf '\nnetwork: {maxPodsPerNode: 32}' >>classy.yaml && slipway apply -f . --no-wait`)

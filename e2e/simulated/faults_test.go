@@ -39,6 +39,7 @@ func registered() []string {
 // TestFaults takes clusters through every workflow, with one kind of fault at every activity.
 func TestFaults(t *testing.T) {
 	t.Parallel()
+	t.Run("untouched", testStopsBeforeTheFirstEffect)
 	for _, f := range []fault{failBefore, failAfter, cancelAt} {
 		t.Run(string(f), func(t *testing.T) {
 			t.Parallel()
@@ -67,7 +68,7 @@ const (
 
 func (s *saboteur) lifeOnHosts() {
 	u := s.worker.user
-	const file = "name: own, template: simulated-hosts, install: manual, controlPlane: {endpoint: '127.0.0.1:1'}, "
+	const file = "name: own, template: simulated-hosts, install: manual, kubeletArgs: {v: '2'}, controlPlane: {endpoint: '127.0.0.1:1'}, "
 	created := s.begin(contract.CreateCluster, file+"addons: ["+podNetwork+", "+withSecret+"]")
 	u.Await(patience, `slipway get own`, "workers: 0 of 1 hosts")
 	s.do(contract.IssueBootstrapToken, "name: own, role: workers")
@@ -156,12 +157,16 @@ func TestDeleteAfterACancelAtEachStep(t *testing.T) {
 			if err := s.try(only+activity, contract.CreateCluster, file+name); err != nil {
 				assert.True(t, temporal.IsCanceledError(err), "%s: %v", activity, err)
 			}
-			_, log, err := u.Try(`slipway delete "$1" --yes`, name)
-			assert.NoError(t, err, log)
+			// A create that is cancelled before its first effect leaves nothing to delete.
+			if _, log, err := u.Try(`slipway delete "$1" --yes`, name); activity == "Accept" {
+				assert.Contains(t, log, "has no cluster")
+			} else {
+				assert.NoError(t, err, log)
+			}
 		})
 	}
 	lives.Wait()
-	assert.Greater(t, len(stacktest.JSON[[]client.Cluster](u.User, `slipway list --status deleted -o json`)), 8)
+	assert.Greater(t, len(stacktest.JSON[[]client.Cluster](u.User, `slipway list --status deleted -o json`)), 7)
 	u.checkPromise()
 }
 

@@ -102,6 +102,8 @@ func TestHealthOfAClusterThatHangs(t *testing.T) {
 	u.standIn("z-well")
 	u.Run(`export KUBECONFIG=hangs; kubectl config set-cluster c --server "$1/hangs" --insecure-skip-tls-verify && kubectl config set-credentials u --token "$2" &&
 		kubectl config set-context c --cluster c --user u && slipway import a-hangs --kubeconfig hangs && slipway import z-well --kubeconfig z-well`, server.URL, standin.Token("hangs"))
+	u.Write("a-hangs.yaml", `{name: a-hangs, addons: [{name: one, manifest: "{apiVersion: v1, kind: ConfigMap, metadata: {name: one}}"}]}`)
+	u.Run(`slipway apply -f a-hangs.yaml`)
 	hang.Store(true)
 	since := time.Now()
 	u.checkHealth()
@@ -109,6 +111,7 @@ func TestHealthOfAClusterThatHangs(t *testing.T) {
 	hangs, well := u.Cluster("a-hangs").Health, u.Cluster("z-well").Health
 	assert.Equal(t, "v1.34.3", hangs.Version, "what was known stays")
 	assert.WithinRange(t, well.CheckedAt, since, time.Now())
+	assert.Contains(t, u.Run(`slipway apply -f a-hangs.yaml 2>&1`), "Warning: The add-ons could not be checked for drift")
 	assert.Contains(t, u.Run(`slipway delete a-hangs --yes`), "Left behind", "it can be forgotten all the same")
 }
 
@@ -148,6 +151,7 @@ func TestImportTheManagementCluster(t *testing.T) {
 	assert.WithinDuration(t, time.Now().Add(8*time.Hour), expires, 10*time.Minute)
 
 	u.checkAddons()
+	u.checkAddonMishaps()
 	require.NotEmpty(t, u.Run(accounts))
 	assert.Contains(t, u.Run(`slipway delete real --dry-run`), "all else in it stays")
 	assert.Empty(t, stacktest.JSON[client.Operation](u.User, `slipway delete real --yes -o json`).Leftovers)

@@ -22,6 +22,7 @@ import (
 	"github.com/slipway/slipway/dev/simulator"
 	"github.com/slipway/slipway/dev/stack"
 	"github.com/slipway/slipway/dev/stacktest"
+	"github.com/slipway/slipway/internal/addons/helm"
 )
 
 // patience bounds every wait. It is long, because the tests share two cores.
@@ -35,7 +36,10 @@ var (
 	demoOutput string
 )
 
-func TestMain(m *testing.M) { fixture.Main(m) }
+func TestMain(m *testing.M) {
+	helm.RunIfAsked()
+	fixture.Main(m)
+}
 
 func TestTheDemoWithoutRoot(t *testing.T) {
 	u := stacktest.NewUser(t, fixture.Stack(t))

@@ -1,6 +1,7 @@
 package simulated
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,12 +30,16 @@ const (
 	cancelAt  fault = "cancel"
 	// failCancelled has its effect, and fails once Temporal has asked it to stop, so it gets no retry.
 	failCancelled fault = "both"
+	// cancelAfter and terminateAfter stop the workflow once the activity has run, before it hears of that.
+	cancelAfter    fault = "cancel after"
+	terminateAfter fault = "terminate after"
 )
 
 // A saboteur does its fault once to each activity of each operation.
 type saboteur struct {
 	interceptor.WorkerInterceptorBase
 
+	// fault may be changed while no workflow runs.
 	fault  fault
 	worker *worker
 
@@ -87,6 +92,12 @@ func (s *sabotage) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteA
 	case s.fault == failAfter:
 		_, err := s.Next.ExecuteActivity(ctx, in)
 		return nil, fmt.Errorf("a fault after the effect, which ended with %v", err) //nolint:errorlint // a refusal is lost as well
+	case s.fault == cancelAfter:
+		result, err := s.Next.ExecuteActivity(ctx, in)
+		return result, cmp.Or(s.worker.Temporal.CancelWorkflow(ctx, info.WorkflowExecution.ID, ""), err)
+	case s.fault == terminateAfter:
+		result, err := s.Next.ExecuteActivity(ctx, in)
+		return result, cmp.Or(s.worker.Temporal.TerminateWorkflow(ctx, info.WorkflowExecution.ID, "", "a test"), err)
 	default:
 		if err := s.worker.Temporal.CancelWorkflow(ctx, info.WorkflowExecution.ID, ""); err != nil {
 			return nil, err

@@ -4,7 +4,9 @@ package addons
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -24,31 +26,23 @@ import (
 	"github.com/slipway/slipway/internal/workload"
 )
 
-// receiptLabel marks the ConfigMaps, in kube-system, that say what each add-on has put into the cluster.
-// Its value is the cluster's ID, so that what an earlier import installed is never pruned.
-const receiptLabel = "slipway.dev/addon-receipt"
-
-// An Installer installs one revision's add-ons.
+// An Installer is one attempt at installing one revision's add-ons.
 type Installer struct {
-	id       string
-	cluster  *workload.Cluster
-	client   client.Client
-	guard    dialguard.Guard
-	revision mark.Revision
-	secrets  applier.Secrets
+	// Charts limits where charts are fetched from, and Limits what installing one may take.
+	Charts dialguard.Guard
+	Limits Limits
+
+	id, attempt string
+	cluster     *workload.Cluster
+	client      client.Client
+	revision    mark.Revision
+	secrets     applier.Secrets
 }
 
-// A receipt is written before the add-on is, so that whatever a killed attempt made can be found.
-type receipt struct {
-	// Release is the namespace of the add-on's Helm release, if it has one.
-	Release string                   `json:"release,omitempty"`
-	Objects []corev1.ObjectReference `json:"objects,omitempty"`
-}
-
-// New returns an installer. guard limits where charts are fetched from.
-func New(clusterID string, c *workload.Cluster, guard dialguard.Guard, revision mark.Revision, secrets applier.Secrets) (*Installer, error) {
+// New returns an installer.
+func New(clusterID string, c *workload.Cluster, revision mark.Revision, secrets applier.Secrets) (*Installer, error) {
 	generic, err := client.New(c.REST, client.Options{HTTPClient: c.HTTP})
-	return &Installer{id: clusterID, cluster: c, client: generic, guard: guard, revision: revision, secrets: secrets}, err
+	return &Installer{id: clusterID, attempt: rand.Text(), cluster: c, client: generic, revision: revision, secrets: secrets}, err
 }
 
 func (i *Installer) applier(name string) applier.Applier {
@@ -58,31 +52,86 @@ func (i *Installer) applier(name string) applier.Applier {
 // Install installs or updates an add-on, and returns the objects whose health is the add-on's.
 func (i *Installer) Install(ctx context.Context, addon cluster.Addon) ([]*manifest.Object, error) {
 	addon.Namespace = cmp.Or(addon.Namespace, metav1.NamespaceDefault)
-	old, err := i.readReceipt(ctx, addon.Name)
+	old, err := i.takeOver(ctx, addon.Name)
 	if err != nil {
 		return nil, err
 	}
-	var objects []*manifest.Object
-	var next receipt
+	install := i.installManifest
 	if addon.Helm != nil {
-		next.Release = addon.Namespace
-	} else if objects, err = manifest.Parse(addon.Manifest); err != nil {
+		install = i.installChart
+	}
+	objects, err := install(ctx, addon, old)
+	return objects, explain(addon.Name, err)
+}
+
+// replace takes out what only the old receipt has, and then writes the next.
+func (i *Installer) replace(ctx context.Context, name string, old, next receipt) error {
+	if err := i.remove(ctx, name, old, next); err != nil {
+		return err
+	}
+	return i.writeReceipt(ctx, name, next)
+}
+
+func (i *Installer) installManifest(ctx context.Context, addon cluster.Addon, old receipt) ([]*manifest.Object, error) {
+	objects, err := manifest.Parse(addon.Manifest)
+	if err != nil {
 		return nil, err
 	}
 	for _, o := range objects {
 		o.SetNamespace(cmp.Or(o.GetNamespace(), addon.Namespace))
-		next.Objects = append(next.Objects, corev1.ObjectReference{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName()})
 	}
-	if err := i.remove(ctx, addon.Name, old, next); err != nil {
+	if err := i.replace(ctx, addon.Name, old, receipt{Objects: References(objects, "")}); err != nil {
 		return nil, err
-	}
-	if err := i.writeReceipt(ctx, addon.Name, next); err != nil {
-		return nil, err
-	}
-	if addon.Helm != nil {
-		return i.installChart(ctx, addon)
 	}
 	return objects, i.applyAll(ctx, addon, objects)
+}
+
+func (i *Installer) installChart(ctx context.Context, addon cluster.Addon, old receipt) ([]*manifest.Object, error) {
+	next := receipt{Release: addon.Namespace, Rendered: old.Rendered}
+	if err := i.replace(ctx, addon.Name, old, next); err != nil {
+		return nil, err
+	}
+	values, valuesErr := i.valuesOf(addon)
+	missing, err := i.missing(ctx, old)
+	if err := errors.Join(valuesErr, err); err != nil {
+		return nil, err
+	}
+	request := HelmRequest{Addon: addon, Values: values, Password: i.secrets[addon.Helm.Password.Name], Reinstall: len(missing) > 0}
+	if next.Rendered, err = i.runHelm(ctx, request); err != nil {
+		return nil, err
+	}
+	if err := CheckAttempt(ctx, i.cluster, addon.Name, i.attempt); err != nil {
+		return nil, err
+	}
+	return objectsOf(next.Rendered), i.writeReceipt(ctx, addon.Name, next)
+}
+
+// valuesOf returns a chart's values with their secrets filled in.
+func (i *Installer) valuesOf(addon cluster.Addon) (map[string]any, error) {
+	values := map[string]any{}
+	if len(addon.Helm.Values) > 0 {
+		if err := json.Unmarshal(addon.Helm.Values, &values); err != nil {
+			return nil, err
+		}
+	}
+	values, _ = i.secrets.Fill(values).(map[string]any)
+	return values, nil
+}
+
+// explain names the add-on in a failure, and the way past a field that cannot change.
+func explain(name string, err error) error {
+	reason := contract.ReasonOf(err)
+	if reason == "" || reason == contract.Superseded {
+		return err
+	} else if reason == contract.Invalid {
+		reason = contract.AddonFailed
+	}
+	message := "the add-on " + name + " cannot be installed: " + err.Error()
+	if applier.Immutable(message) {
+		message += ". Kubernetes cannot change that field of an object that exists. " +
+			"Delete the object with kubectl and run slipway retry, which makes it again, or apply the old file"
+	}
+	return &contract.Failure{Reason: reason, Message: message}
 }
 
 func (i *Installer) applyAll(ctx context.Context, addon cluster.Addon, objects []*manifest.Object) error {
@@ -97,6 +146,9 @@ func (i *Installer) applyAll(ctx context.Context, addon cluster.Addon, objects [
 	for _, o := range ordered {
 		if namespaced, err := i.client.IsObjectNamespaced(o); err == nil && !namespaced {
 			o.SetNamespace("")
+		}
+		if err := CheckAttempt(ctx, i.cluster, addon.Name, i.attempt); err != nil {
+			return err
 		}
 		// A namespace that is someone else's can be used as it is.
 		if _, err := i.applier(addon.Name).Apply(ctx, o); err != nil && (o.GetKind() != "Namespace" || contract.ReasonOf(err) != contract.NotOurs) {
@@ -169,7 +221,7 @@ func (i *Installer) Prune(ctx context.Context, keep []cluster.Addon) error {
 		if slices.ContainsFunc(keep, func(a cluster.Addon) bool { return a.Name == name }) || i.applier(name).Newer(&item) {
 			continue
 		}
-		old, err := i.readReceipt(ctx, name)
+		old, err := i.takeOver(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -186,7 +238,7 @@ func (i *Installer) Prune(ctx context.Context, keep []cluster.Addon) error {
 // remove takes out what old has and next has not.
 func (i *Installer) remove(ctx context.Context, name string, old, next receipt) error {
 	if old.Release != "" && old.Release != next.Release {
-		if err := i.uninstallChart(name, old.Release); err != nil {
+		if _, err := i.runHelm(ctx, HelmRequest{Addon: cluster.Addon{Name: name, Namespace: old.Release}, Uninstall: true}); err != nil {
 			return err
 		}
 	}
@@ -208,37 +260,4 @@ func (i *Installer) remove(ctx context.Context, name string, old, next receipt) 
 		}
 	}
 	return nil
-}
-
-func receiptKey(name string) client.ObjectKey {
-	return client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "slipway-addon-" + name}
-}
-
-func (i *Installer) readReceipt(ctx context.Context, name string) (receipt, error) {
-	var r receipt
-	var item corev1.ConfigMap
-	if err := i.client.Get(ctx, receiptKey(name), &item); err != nil {
-		return r, client.IgnoreNotFound(err)
-	}
-	if i.applier(name).Newer(&item) {
-		return r, contract.Fail(contract.Superseded, "the add-on %s is of a later revision", name)
-	}
-	return r, json.Unmarshal([]byte(item.Data["receipt"]), &r)
-}
-
-func (i *Installer) writeReceipt(ctx context.Context, name string, r receipt) error {
-	data, err := json.Marshal(r)
-	if err != nil {
-		return err
-	}
-	item := &manifest.Object{}
-	item.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("ConfigMap"))
-	item.SetNamespace(receiptKey(name).Namespace)
-	item.SetName(receiptKey(name).Name)
-	item.SetLabels(map[string]string{receiptLabel: i.id})
-	if err := unstructured.SetNestedField(item.Object, string(data), "data", "receipt"); err != nil {
-		return err
-	}
-	_, err = i.applier(name).Apply(ctx, item)
-	return err
 }

@@ -4,6 +4,7 @@ package admission
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/slipway/slipway/internal/contract"
 	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/store"
 )
 
 // Facts are all that a judgement depends on besides the file.
@@ -75,7 +77,7 @@ func Judge(spec cluster.Spec, known document.Problems, f Facts) (Verdict, docume
 	if !f.Imported && (len(v.Resolved.Network.Pods) == 0 || len(v.Resolved.Network.Services) == 0) {
 		return v, problems
 	}
-	j := judge{Facts: f, templates: map[string]catalog.Template{f.Template.Revision(): f.Template}}
+	j := judge{Facts: f, addons: render.AddonCache{}, templates: map[string]catalog.Template{f.Template.Revision(): f.Template}}
 	maps.Copy(j.templates, f.Earlier)
 	j.rewritten = f.Offer.Before != nil && !cluster.Same(spec, f.Offer.Before.Asked)
 	final := j.render(v.Resolved)
@@ -85,6 +87,19 @@ func Judge(spec cluster.Spec, known document.Problems, f Facts) (Verdict, docume
 	v.Final, v.Steps, v.Secrets = final, j.steps(v, final), final.Secrets()
 	v.Warnings = warnings(v, f)
 	return v, j.problems
+}
+
+// Large reports whether judging a file for a cluster, which may be nil, takes long enough to hold up others.
+func Large(spec cluster.Spec, c *store.Cluster) bool {
+	const largeFile, manyPools = 64 << 10, 10
+	specs := []cluster.Spec{spec}
+	if c != nil {
+		specs = append(specs, c.Spec)
+	}
+	return slices.ContainsFunc(specs, func(s cluster.Spec) bool {
+		encoded, _ := json.Marshal(s)
+		return len(encoded) > largeFile || len(s.Pools) > manyPools
+	})
 }
 
 // withoutFaults resets the parts of a file that have problems, so that the rest can be judged.
@@ -120,8 +135,9 @@ func warnings(v Verdict, f Facts) []string {
 	if notice := f.Template.Deprecation(r.Version); notice != "" {
 		warnings = append(warnings, fmt.Sprintf("%s is deprecated: %s.", r.Version, strings.TrimSuffix(notice, ".")))
 	}
-	if !r.Imported && len(r.Pools) == 0 && !*r.ControlPlane.Schedulable {
-		warnings = append(warnings, "With no pools, and no controlPlane.schedulable, ordinary pods have nowhere to run.")
+	workers := slices.ContainsFunc(r.Pools, func(p cluster.ResolvedPool) bool { return p.Size() > 0 || p.Max != nil })
+	if !r.Imported && !workers && !*r.ControlPlane.Schedulable {
+		warnings = append(warnings, "With no workers, and no controlPlane.schedulable, ordinary pods have nowhere to run.")
 	}
 	if slices.ContainsFunc(v.Steps, func(s Step) bool {
 		return s.Replaces && s.Hosts[cluster.ControlPlaneRole] > s.Machines

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/slipway/slipway/internal/applier"
 	"github.com/slipway/slipway/internal/capi"
 	"github.com/slipway/slipway/internal/catalog"
 	"github.com/slipway/slipway/internal/cluster"
@@ -15,7 +14,6 @@ import (
 	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/render"
 	"github.com/slipway/slipway/internal/store"
-	"github.com/slipway/slipway/internal/workload"
 )
 
 // A Reviewer judges requests against a running installation.
@@ -61,34 +59,6 @@ func (r Reviewer) Review(ctx context.Context, db *store.Store, spec cluster.Spec
 	return verdict, contract.Refuse(problems)
 }
 
-// Verify checks a verdict against the management cluster: that its secrets are there, and that the
-// providers take its objects.
-func (r Reviewer) Verify(ctx context.Context, v Verdict) error {
-	if len(v.Steps) == 0 {
-		return nil
-	}
-	var problems document.Problems
-	secrets := applier.Secrets{}
-	for _, name := range v.Secrets {
-		value, err := r.Management.Secret(ctx, v.Resolved.Organization, name)
-		if secrets[name] = value; contract.ReasonOf(err) == contract.NotFound {
-			problems.Add("secretRef", "%v", err)
-		} else if err != nil {
-			return err
-		}
-	}
-	if problems.Merge(r.checkMirror(ctx, v)); len(problems) > 0 {
-		return contract.Refuse(problems)
-	}
-	// What comes from the template alone is its author's to have tried. Users' values are tried here.
-	try := len(v.Resolved.Variables) > 0 || slices.ContainsFunc(v.Resolved.Pools, func(p cluster.ResolvedPool) bool { return len(p.Variables) > 0 })
-	rejections, err := r.Management.DryRun(ctx, capi.Manifests{Ref: capi.Ref{ID: v.Final.Values.ID}, Objects: v.Final.Objects, Secrets: secrets}, try, !v.Building)
-	for _, rejection := range rejections {
-		problems.Add("template", "%s", rejection)
-	}
-	return cmp.Or(err, contract.Refuse(problems))
-}
-
 func gatherHistory(ctx context.Context, db *store.Store, c store.Cluster, f *Facts) error {
 	if c.Status == "" {
 		return nil
@@ -102,7 +72,12 @@ func gatherHistory(ctx context.Context, db *store.Store, c store.Cluster, f *Fac
 		return err
 	}
 	f.Offer.Before.Current = &current.State
-	f.Earlier, err = db.TemplatesOf(ctx, current.State)
+	if f.Earlier, err = db.TemplatesOf(ctx, current.State); err != nil {
+		return err
+	}
+	if c.Status == cluster.UpdateError && c.Resolved.OwnHosts() && c.Health.Version != current.State.Version {
+		f.Offer.Before.Running, err = store.Optional(db.LastStateAt(ctx, c.ID, c.Health.Version))
+	}
 	return err
 }
 
@@ -111,7 +86,7 @@ func gatherHistory(ctx context.Context, db *store.Store, c store.Cluster, f *Fac
 func (r Reviewer) gatherTemplate(ctx context.Context, db *store.Store, spec cluster.Spec, f *Facts, problems *document.Problems) error {
 	name, before := cmp.Or(spec.Template, cluster.HostsProvider), f.Offer.Before
 	if before != nil && name != before.Wanted.Template {
-		problems.Add("template", "cannot be changed from %q; make a new cluster for that", before.Wanted.Template)
+		problems.AddCoded(document.Fixed, "template", "cannot be changed from %q; make a new cluster for that", before.Wanted.Template)
 		return nil
 	}
 	latest, err := r.Template(ctx, db, name)
@@ -130,7 +105,7 @@ func (r Reviewer) gatherTemplate(ctx context.Context, db *store.Store, spec clus
 	if kept := before.KeptVersion(spec); revision == "" && before != nil && (gone || kept != "" && before.Current != nil) {
 		revision = before.Wanted.TemplateRevision
 		if before.Current != nil && kept != before.Wanted.Version {
-			revision = before.Current.TemplateRevision
+			revision = cmp.Or(before.StateAt(kept), before.Current).TemplateRevision
 		}
 	}
 	if f.Template = latest; revision == "" || revision == latest.Revision() {
@@ -181,17 +156,4 @@ func Render(ctx context.Context, db *store.Store, revision store.Revision) (rend
 	}
 	output, problems := render.Render(render.Input{ID: revision.ClusterID, Cluster: revision.State, Templates: templates})
 	return output, contract.Refuse(problems)
-}
-
-// Reach connects to a cluster with Slipway's own credential. Where Cluster API has chosen the
-// address, only the limits that always hold apply.
-func (r Reviewer) Reach(ctx context.Context, c store.Cluster) (*workload.Cluster, error) {
-	config, err := r.Management.Kubeconfig(ctx, c.Ref())
-	if err != nil {
-		return nil, err
-	}
-	if c.Resolved.Imported {
-		return workload.Connect(config, r.Guard)
-	}
-	return workload.Connect(config, dialguard.Anywhere)
 }

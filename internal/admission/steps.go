@@ -17,13 +17,14 @@ type judge struct {
 	Facts
 
 	templates map[string]catalog.Template
+	addons    render.AddonCache
 	problems  document.Problems
 	// rewritten is set where the file differs from the last one, even if it means the same.
 	rewritten bool
 }
 
 func (j *judge) render(state cluster.Resolved) render.Output {
-	output, problems := render.Render(render.Input{ID: j.ID, Cluster: state, Templates: j.templates})
+	output, problems := render.Render(render.Input{ID: j.ID, Cluster: state, Templates: j.templates, Addons: j.addons})
 	j.problems.Merge(problems)
 	return output
 }
@@ -41,6 +42,7 @@ func (j *judge) steps(v Verdict, final render.Output) []Step {
 		if v.Resolved.OwnHosts() {
 			step.Hosts = v.Resolved.Sizes()
 		}
+		step.Trials = trialsOf(step)
 		j.checkPinned(step)
 		return []Step{step}
 	}
@@ -85,14 +87,36 @@ func (j *judge) describe(p cluster.Step, at cluster.Resolved, before render.Outp
 		step.Roles, step.Machines = []string{p.Role}, max(was, is)
 	}
 	needed := is
-	if step.Replaces && p.Role == cluster.ControlPlaneRole && is == 1 {
+	// After a failed update, the control plane may never have left the state that the step goes back to.
+	if step.Replaces && p.Role == cluster.ControlPlaneRole && is == 1 && j.Status != cluster.UpdateError {
 		needed++
 	}
 	if p.State.OwnHosts() && (needed > was || step.Replaces) {
 		step.Hosts = map[string]int{p.Role: needed}
 	}
+	step.Trials = trialsOf(step)
 	j.checkPinned(step)
 	return step
+}
+
+// trialsOf returns the roles whose new flags or new version a host should try first. What a role
+// gets from the template alone is its author's to have tried.
+func trialsOf(step Step) []string {
+	state, before := step.State, step.Before.Values.Cluster
+	if !state.OwnHosts() || slices.Contains(state.Hosts.Preflight.Skip, cluster.FlagsCheck) {
+		return nil
+	}
+	var roles []string
+	for _, role := range step.Roles {
+		_, existed := step.Before.Machines[role]
+		_, exists := step.After.Machines[role]
+		upgraded := existed && cluster.Older(before.VersionOf(role), state.VersionOf(role))
+		flagged := state.HasFlags(role) && (!existed || !cluster.Same(step.Before.Flags[role], step.After.Flags[role]))
+		if exists && (upgraded || flagged) {
+			roles = append(roles, role)
+		}
+	}
+	return roles
 }
 
 // addonsLast gives the last step every add-on that differs between the first state and the last.
@@ -102,7 +126,7 @@ func addonsLast(steps []Step) []Step {
 	}
 	before, last := steps[0].Before, &steps[len(steps)-1]
 	for _, addon := range last.After.Addons {
-		if !slices.ContainsFunc(before.Addons, func(old cluster.Addon) bool { return cluster.Same(old, addon) }) {
+		if !slices.ContainsFunc(before.Addons, func(old cluster.Addon) bool { return old.Name == addon.Name && cluster.Same(old, addon) }) {
 			last.Addons = append(last.Addons, contract.Addon{Name: addon.Name})
 		}
 	}
@@ -113,14 +137,14 @@ func addonsLast(steps []Step) []Step {
 }
 
 // resume puts first a step that finishes what a failed operation had begun. It leaves out the roles
-// that a later step takes up at the same version, so that a rollout that cannot finish can be
+// that a later step takes up with no upgrade, so that a rollout that cannot finish can be
 // mended or reverted. The last step sees to every add-on, since any may have been missed.
 func resume(at cluster.Resolved, current render.Output, later []Step) []Step {
 	first := Step{Change: Whole("Finish the last change", at, current), State: at, Before: current, After: current, Resumes: true}
 	first.Addons, first.Replaces, first.Provisional = nil, true, len(later) > 0
 	first.Roles = slices.DeleteFunc(first.Roles, func(role string) bool {
 		i := slices.IndexFunc(later, func(s Step) bool { return slices.Contains(s.Roles, role) })
-		return i >= 0 && (role != cluster.ControlPlaneRole || later[i].State.Version == at.Version)
+		return i >= 0 && (role != cluster.ControlPlaneRole || !cluster.Older(at.Version, later[i].State.Version))
 	})
 	steps := append([]Step{first}, later...)
 	last := &steps[len(steps)-1]

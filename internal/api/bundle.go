@@ -76,10 +76,11 @@ func (s *Server) supportBundle(ctx context.Context, in *Named) (*file, error) {
 			b["operations/"+op.ID+".history.json"] = history
 		}
 	}
-	var secrets []string
+	secrets, err := s.Management.KnownSecrets(ctx, c.Ref())
+	b.miss("the secrets to mask", err)
 	if _, output, err := s.current(ctx, c); err == nil {
 		values, _ := s.Management.SecretValues(ctx, c.Organization, output.Secrets())
-		secrets = slices.Collect(maps.Values(values))
+		secrets = slices.AppendSeq(secrets, maps.Values(values))
 	}
 	data, err := b.pack(c.Name, secrets)
 	return &file{ContentType: bundleType, Body: data}, err

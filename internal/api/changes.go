@@ -95,6 +95,13 @@ func readSpec(raw []byte, at Named) (cluster.Spec, document.Problems) {
 // The workflow judges it again, under the cluster's lock.
 func (s *Server) review(ctx context.Context, spec cluster.Spec, problems document.Problems, c store.Cluster) (admission.Verdict, error) {
 	c.ID = cmp.Or(c.ID, "cluster-id")
+	if admission.Large(spec, &c) {
+		release, err := s.largeFiles.Take(ctx, spec.Organization)
+		if err != nil {
+			return admission.Verdict{}, contract.Fail(contract.RateLimited, "the organization has too many large files waiting to be checked; try again")
+		}
+		defer release()
+	}
 	return s.Review(ctx, s.Store, spec, problems, c)
 }
 
@@ -212,7 +219,7 @@ func (s *Server) retry(ctx context.Context, in *clusterCommand) (*started, error
 		if err != nil {
 			return nil, err
 		}
-		last, err := s.Store.Operation(ctx, c.LastOperation)
+		last, err := s.Store.OperationToRetry(ctx, c)
 		if err != nil {
 			return nil, err
 		}
@@ -220,7 +227,7 @@ func (s *Server) retry(ctx context.Context, in *clusterCommand) (*started, error
 		case !described.Ended():
 			return nil, contract.Fail(contract.Busy, "%s is held by the operation %s, which is still running; wait for it, or run slipway cancel %[1]s", c.Name, last.ID)
 		case described.State == resource.Succeeded:
-			return nil, contract.Fail(contract.WrongStatus, "%s is %s, and its last operation succeeded, so there is nothing to retry", c.Name, c.Status)
+			return nil, contract.Fail(contract.WrongStatus, "%s is %s, and the last operation that changed it succeeded, so there is nothing to retry", c.Name, c.Status)
 		}
 		o.workflow, o.IfMatch = last.Kind, cmp.Or(o.IfMatch, c.ETag())
 		switch last.Kind {
@@ -228,6 +235,14 @@ func (s *Server) retry(ctx context.Context, in *clusterCommand) (*started, error
 			return json.Marshal(contract.DeleteInput{Target: in.target(), Force: last.Acceptance.Force})
 		case contract.ImportCluster:
 			return json.Marshal(contract.ImportInput{Target: in.target(), ServiceAccount: last.Acceptance.Import.ServiceAccount, Description: c.Spec.Description, Labels: c.Spec.Labels})
+		}
+		// An update that had no effect has left the cluster with its earlier file.
+		if changes := last.Acceptance.Changes; last.Result.Unchanged && len(changes) > 0 {
+			revision, err := s.Store.Revision(ctx, c.ID, changes[len(changes)-1].Revision)
+			if err != nil {
+				return nil, err
+			}
+			c.Spec = revision.Asked
 		}
 		return json.Marshal(c.Spec)
 	})

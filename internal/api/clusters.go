@@ -150,7 +150,8 @@ func (s *Server) describeClusters(ctx context.Context, clusters ...store.Cluster
 		described[i] = resource.Cluster{
 			ID: c.ID, Name: c.Name, Organization: c.Organization, Status: c.Status, Labels: c.Spec.Labels,
 			Imported: r.Imported, Paused: c.Paused, Template: r.Template, Version: cmp.Or(r.Version, c.Health.Version),
-			NewerVersion: releases[r.Template].Newer(r.Version, r.Channel), Deprecation: releases[r.Template].Deprecation(r.Version),
+			RunningVersion: cmp.Or(c.Health.OldestVersion, c.Health.Version),
+			NewerVersion:   releases[r.Template].Newer(r.Version, r.Channel), Deprecation: releases[r.Template].Deprecation(r.Version),
 			Network: r.Network, Interface: r.Hosts.Interface, Health: c.Health, Spec: c.Spec, ETag: c.ETag(), Revision: c.Revision, Repository: c.Repository,
 			Namespace: c.Ref().Namespace(), CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt, DeletedAt: c.DeletedAt,
 		}

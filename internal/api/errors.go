@@ -40,6 +40,10 @@ func newProblem(status int, reason contract.Reason, detail string) *problem {
 	return &problem{Type: "urn:slipway:error:" + string(reason), Title: http.StatusText(status), Status: status, Reason: string(reason), Detail: detail}
 }
 
+func tooLarge() *problem {
+	return newProblem(http.StatusRequestEntityTooLarge, contract.TooLarge, "the body is larger than 1 MiB")
+}
+
 func problemOf(f *contract.Failure) *problem {
 	p := newProblem(cmp.Or(statuses[f.Reason], http.StatusConflict), f.Reason, f.Message)
 	p.Errors = f.Problems
@@ -61,7 +65,7 @@ func init() { // huma has no other hook
 	huma.NewError = func(status int, message string, details ...error) huma.StatusError {
 		p := newProblem(status, contract.Invalid, message)
 		if status == http.StatusRequestEntityTooLarge {
-			p = newProblem(status, contract.TooLarge, "the body is larger than 1 MiB")
+			p = tooLarge()
 		}
 		var problems document.Problems
 		for _, err := range details {

@@ -2,10 +2,12 @@ package api
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"net"
 	"net/http"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"golang.org/x/time/rate"
@@ -49,12 +51,8 @@ func (s *Server) guard(c huma.Context, next func(huma.Context)) {
 }
 
 func (s *Server) admit(c huma.Context, role resource.Access) (resource.Caller, error) {
-	caller, err := s.auth.Authenticate(c.Context(), c.Header("Authorization"))
-	who := caller.Name
-	if err != nil {
-		who, _, _ = net.SplitHostPort(c.RemoteAddr())
-	}
-	if !s.limiter(who).Allow() {
+	caller, err := s.authenticate(c)
+	if err == nil && !s.limiter(caller.Name, s.Config.API.Rate, s.Config.API.Burst).Allow() {
 		return caller, s.tooFast()
 	}
 	organization := c.Param("org")
@@ -74,6 +72,35 @@ func (s *Server) admit(c huma.Context, role resource.Access) (resource.Caller, e
 		if err = noOrganization(organization); c.Operation().OperationID == "setOrganization" {
 			err = nil
 		}
+	}
+	return caller, err
+}
+
+// Each address may try so many credentials that turn out to be bad, each second and at once.
+const badRate, badBurst = 20, 200
+
+// authenticate charges the request's address for a credential before that costs a query, and gives
+// the charge back if it is good. One that was good before is not charged, so that a flood from
+// behind the same proxy does not lock its owner out.
+func (s *Server) authenticate(c huma.Context) (resource.Caller, error) {
+	header, now := c.Header("Authorization"), time.Now()
+	digest := sha256.Sum256([]byte(header))
+	refund := func() {}
+	if _, recognized := s.recognized.Get(digest); !recognized && !s.auth.IsOperatorToken(header) {
+		address, _, _ := net.SplitHostPort(c.RemoteAddr())
+		charge := s.limiter("credentials from "+address, min(s.Config.API.Rate, badRate), min(s.Config.API.Burst, badBurst)).ReserveN(now, 1)
+		if refund = func() { charge.CancelAt(now) }; charge.DelayFrom(now) > 0 {
+			refund()
+			return resource.Caller{}, contract.Fail(contract.RateLimited, "too many bad tokens have come from your address; try again in a second")
+		}
+	}
+	caller, err := s.auth.Authenticate(c.Context(), header)
+	if contract.ReasonOf(err) == contract.Unauthenticated {
+		s.recognized.Remove(digest)
+		return caller, err
+	}
+	if refund(); err == nil {
+		s.recognized.Add(digest, true)
 	}
 	return caller, err
 }
@@ -102,11 +129,11 @@ func (s *Server) tooFast() error {
 	return contract.Fail(contract.RateLimited, "more than %g requests a second; slow down", s.Config.API.Rate)
 }
 
-func (s *Server) limiter(who string) *rate.Limiter {
+func (s *Server) limiter(who string, perSecond float64, burst int) *rate.Limiter {
 	known, _ := s.limits.Get(who)
 	limiter, found := known.(*rate.Limiter)
 	if !found {
-		limiter = rate.NewLimiter(rate.Limit(s.Config.API.Rate), s.Config.API.Burst)
+		limiter = rate.NewLimiter(rate.Limit(perSecond), burst)
 		s.limits.Add(who, limiter)
 	}
 	return limiter

@@ -70,7 +70,7 @@ func (s *Server) listHosts(ctx context.Context, in *Named) (*body[resource.Hosts
 	if err != nil {
 		return nil, err
 	}
-	all, err := capi.Hosts(ctx, s.Management, c.Ref())
+	all, err := s.Management.Hosts(ctx, s.Management, c.Ref())
 	if err != nil {
 		return nil, err
 	}

@@ -3,8 +3,10 @@ package api
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +23,9 @@ import (
 // trust is how long a workflow that Temporal said was open is taken to be so.
 const trust = 2 * time.Second
 
+// maxWorkflowID is the most bytes that Temporal takes.
+const maxWorkflowID = 1000
+
 type operationRequest struct {
 	ID string `path:"id" maxLength:"1000"`
 }
@@ -28,6 +33,7 @@ type operationRequest struct {
 type operationsRequest struct {
 	Named
 	Paging
+	Queued bool `query:"queued" doc:"Puts first the requests that no worker has looked at yet."`
 }
 
 func (s *Server) operationRoutes() {
@@ -49,8 +55,10 @@ func (s *Server) operation(ctx context.Context, id string, role resource.Access)
 	if err != nil {
 		return described, err
 	}
-	if op == nil {
-		run, err := s.LatestRun(ctx, strings.ToValidUTF8(id, ""), "")
+	if op == nil && len(id) > maxWorkflowID {
+		return described, missing
+	} else if op == nil {
+		run, err := s.LatestRun(ctx, id, "")
 		if _, ours := verbs[run.GetType().GetName()]; err != nil || !ours || run.GetTaskQueue() != s.Config.Temporal.TaskQueue {
 			return described, cmp.Or(err, missing)
 		}
@@ -88,23 +96,47 @@ func (s *Server) listOperations(ctx context.Context, in *operationsRequest) (*bo
 			return nil, err
 		}
 	}
-	if len(ops) == 0 && after == "" {
-		if _, err := s.find(ctx, in.Named); err != nil {
-			return nil, err
-		}
-	}
 	described := make([]resource.Operation, len(ops))
 	for i, op := range ops {
 		described[i] = s.describeOperation(ctx, op)
 	}
-	return ok(paged(described, in.Paging, func(op resource.Operation) string { return op.ID }), nil)
+	page := paged(described, in.Paging, func(op resource.Operation) string { return op.ID })
+	if after == "" && in.Queued {
+		page.Items = append(s.queued(ctx, in.Named), page.Items...)
+	}
+	if len(page.Items) == 0 && after == "" {
+		if _, err := s.find(ctx, in.Named); err != nil {
+			return nil, err
+		}
+	}
+	return ok(page, nil)
+}
+
+// queued returns the requests for a name that no worker has looked at yet, newest first. While Temporal does not answer, it finds none.
+func (s *Server) queued(ctx context.Context, in Named) []resource.Operation {
+	if cluster.ValidateName("", in.Name) != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	runs, _ := backend.ListRuns(ctx, s.Temporal, fmt.Sprintf("ExecutionStatus = 'Running' AND Phase = '%s' AND Organization = '%s' AND ClusterName = '%s'",
+		cluster.Pending, in.Org, in.Name))
+	var queued []resource.Operation
+	for _, run := range runs {
+		if op, err := s.operation(ctx, run.GetExecution().GetWorkflowId(), resource.Viewer); err == nil && op.State == resource.Queued {
+			queued = append(queued, op)
+		}
+	}
+	slices.SortFunc(queued, func(a, b resource.Operation) int { return b.RequestedAt.Compare(a.RequestedAt) })
+	return queued
 }
 
 // operationOf describes an operation as the record has it.
 func (s *Server) operationOf(op store.Operation) resource.Operation {
 	described := resource.Operation{
 		ID: op.ID, Kind: op.Kind, Organization: op.Organization, Cluster: op.ClusterName, ClusterID: op.ClusterID, Requester: op.Requester,
-		State: op.State, Steps: op.Steps, WaitingFor: op.WaitingFor, Warnings: op.Acceptance.Warnings, Leftovers: op.Leftovers, Diagnosis: op.Diagnosis,
+		State: op.State, Steps: op.Steps, WaitingFor: op.WaitingFor, Warnings: op.Warnings(), Leftovers: op.Leftovers, Diagnosis: op.Diagnosis,
+		Unchanged:  op.Result.Unchanged || op.State == resource.Refused,
 		WorkflowID: op.WorkflowID, RunID: op.FirstRunID, URL: s.link(op.WorkflowID, op.RunID), RequestedAt: op.RequestedAt, EndedAt: op.EndedAt,
 	}
 	if op.Failure != nil {
@@ -146,7 +178,8 @@ func (s *Server) unaccepted(run *workflowpb.WorkflowExecutionInfo) resource.Oper
 		State: resource.Queued, WaitingFor: "a worker to accept it", RequestedAt: run.GetStartTime().AsTime(),
 	}
 	if !backend.IsOpen(run) {
-		op.State, op.WaitingFor, op.Failure, op.EndedAt = resource.Failed, "", backend.Abandonment(run), new(run.GetCloseTime().AsTime())
+		op.State, op.WaitingFor, op.EndedAt = resource.Failed, "", new(run.GetCloseTime().AsTime())
+		op.Failure, op.Result.Unchanged = backend.Abandonment(run).Concluded(true, ""), true
 	}
 	return s.operationOf(op)
 }

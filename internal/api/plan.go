@@ -29,7 +29,7 @@ func (s *Server) plan(ctx context.Context, in *organizationBody) (*body[resource
 	}
 	verdict, err := s.review(ctx, spec, problems, c)
 	if err == nil {
-		err = s.Verify(ctx, verdict)
+		plan.Warnings, err = s.Verify(ctx, verdict)
 	}
 	if err != nil {
 		return nil, err
@@ -39,7 +39,7 @@ func (s *Server) plan(ctx context.Context, in *organizationBody) (*body[resource
 		if view, err = s.Management.Look(ctx, s.Management, c.Ref()); err != nil {
 			return nil, err
 		}
-		if plan.Drift, err = s.drift(ctx, c); err != nil {
+		if plan.Drift, err = s.drift(ctx, c, view); err != nil {
 			return nil, err
 		}
 		plan.ETag, plan.Operation = c.ETag(), s.holder(ctx, c)
@@ -50,7 +50,7 @@ func (s *Server) plan(ctx context.Context, in *organizationBody) (*body[resource
 		described, nodes := describeStep(step, view)
 		plan.Steps, drained = append(plan.Steps, described), append(drained, nodes...)
 	}
-	plan.Warnings = slices.Concat(verdict.Warnings, s.drainWarnings(ctx, c, drained))
+	plan.Warnings = slices.Concat(verdict.Warnings, plan.Warnings, s.drainWarnings(ctx, c, drained))
 	return ok(plan, nil)
 }
 
@@ -123,8 +123,9 @@ func (s *Server) current(ctx context.Context, c store.Cluster) (store.Revision, 
 	return *revision, output, err
 }
 
-// drift looks at the management cluster now. Of git, which only workers read, it has the last health check's word.
-func (s *Server) drift(ctx context.Context, c store.Cluster) ([]string, error) {
+// drift looks at the management cluster, the add-ons and the nodes now. Of git, which only workers
+// read, and of a cluster that does not answer, it has the last health check's word.
+func (s *Server) drift(ctx context.Context, c store.Cluster, view capi.View) ([]string, error) {
 	if c.Status != cluster.Running {
 		return nil, nil
 	}
@@ -132,12 +133,27 @@ func (s *Server) drift(ctx context.Context, c store.Cluster) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	secrets, err := s.Management.SecretValues(ctx, c.Organization, render.Output{Objects: output.Objects}.Secrets())
+	secrets, err := s.Management.SecretValues(ctx, c.Organization, output.Secrets())
 	if err != nil {
 		return nil, err
 	}
 	drift, err := s.Management.Drift(ctx, capi.Manifests{Ref: c.Ref(), Revision: revision.Revision, Objects: output.Objects, Secrets: secrets})
-	return append(drift, slices.DeleteFunc(c.Health.Drift, func(entry string) bool { return !strings.HasPrefix(entry, resource.GitDrift) })...), err
+	if err != nil {
+		return nil, err
+	}
+	drift = append(drift, resource.DriftOf(resource.GitDrift, c.Health.Drift)...)
+	looking, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	health, uid := s.Inspect(looking, c, true, func(context.Context) (capi.View, error) { return view, nil })
+	if uid != "" {
+		if inAddons, err := s.AddonDrift(ctx, c, output.Addons, secrets); err == nil {
+			for _, d := range inAddons {
+				drift = append(drift, d.String())
+			}
+			return append(drift, health.Drift...), nil
+		}
+	}
+	return slices.Concat(drift, resource.DriftOf(resource.AddonDrift, c.Health.Drift), health.Drift), nil
 }
 
 func (s *Server) planDelete(ctx context.Context, in *Deletion) (*body[resource.DeletePlan], error) {
@@ -149,7 +165,7 @@ func (s *Server) planDelete(ctx context.Context, in *Deletion) (*body[resource.D
 	if contract.ReasonOf(err) != "" {
 		// A delete that has begun is not judged again.
 		if !cluster.Ending(c.Status) {
-			plan.Refusal = err.Error()
+			plan.Refusal, plan.Reason = err.Error(), string(contract.ReasonOf(err))
 		}
 		err = nil
 	}

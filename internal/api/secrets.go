@@ -49,6 +49,19 @@ func (s *Server) secretRoutes() {
 		})
 	handle(s, route{method: http.MethodDelete, path: shared + "/{name}", id: "deleteSharedSecret", summary: "Delete a shared secret that nothing names", role: resource.Operator},
 		func(ctx context.Context, in *byName) (*struct{}, error) { return nil, s.deleteSecret(ctx, "", in.Name) })
+	handle(s, route{method: http.MethodPut, path: shared + "/{name}/in-clusters", id: "allowSharedSecret", role: resource.Operator,
+		summary: "Let templates put a shared secret into clusters, whose users can then read it"}, s.allowInClusters(true))
+	handle(s, route{method: http.MethodDelete, path: shared + "/{name}/in-clusters", id: "disallowSharedSecret", role: resource.Operator,
+		summary: "Keep a shared secret out of the clusters that do not have it yet"}, s.allowInClusters(false))
+}
+
+func (s *Server) allowInClusters(allowed bool) func(context.Context, *byName) (*struct{}, error) {
+	return func(ctx context.Context, in *byName) (*struct{}, error) {
+		if cluster.ValidateName("", in.Name) != nil {
+			return nil, contract.Fail(contract.NotFound, "there is no shared secret %.60q", in.Name)
+		}
+		return nil, s.Management.AllowInClusters(ctx, in.Name, allowed)
+	}
 }
 
 func (s *Server) setSecret(ctx context.Context, organization, name string, raw []byte) error {

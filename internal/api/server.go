@@ -7,10 +7,12 @@ import (
 	"encoding/json"
 	"net"
 	"net/http"
+	"net/url"
 	"reflect"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -25,6 +27,7 @@ import (
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/contract"
 	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/fair"
 	"github.com/slipway/slipway/internal/resource"
 	"github.com/slipway/slipway/internal/version"
 )
@@ -43,11 +46,18 @@ type Server struct {
 	agents  *agents
 	limits  *lru.Cache
 	watched *lru.Cache
+	// recognized has the digests of the credentials that were good when they were last seen.
+	recognized *lru.Cache
+	// largeFiles lets each organization have one of those judged at a time.
+	largeFiles *fair.Slots
 }
 
 // New returns a server with all of its routes.
 func New(b *backend.Backend) (*Server, error) {
-	s := &Server{Backend: b, Probes: &backend.Probes{Backend: b}, mux: http.NewServeMux(), limits: lru.New(10_000), watched: lru.New(10_000)}
+	s := &Server{
+		Backend: b, Probes: &backend.Probes{Backend: b}, mux: http.NewServeMux(),
+		limits: lru.New(10_000), watched: lru.New(10_000), recognized: lru.New(10_000), largeFiles: fair.NewSlots(1),
+	}
 	var err error
 	if s.auth, err = auth.New(b.Store, b.Config); err != nil {
 		return nil, err
@@ -107,13 +117,22 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	// guard limits those that have a token by who they are. Probes come from an address of their own.
-	if address, _, _ := net.SplitHostPort(r.RemoteAddr); !strings.HasPrefix(r.URL.Path, "/v1/") && !s.limiter(address).Allow() {
+	if address, _, _ := net.SplitHostPort(r.RemoteAddr); !strings.HasPrefix(r.URL.Path, "/v1/") && !s.limiter(address, s.Config.API.Rate, s.Config.API.Burst).Allow() {
 		w.Header().Set("Retry-After", "1")
 		writeProblem(w, explain(ctx, s.tooFast()))
 		return
 	}
-	s.mux.ServeHTTP(w, r.WithContext(ctx))
+	if query, _ := url.QueryUnescape(r.URL.RawQuery); !isText(r.URL.Path) {
+		writeProblem(w, newProblem(http.StatusNotFound, contract.NotFound, "nothing has a name with a NUL, or one that is not UTF-8"))
+	} else if !isText(query) {
+		writeProblem(w, newProblem(http.StatusUnprocessableEntity, contract.Invalid, "the query must be UTF-8, with no NUL"))
+	} else {
+		s.mux.ServeHTTP(w, r.WithContext(ctx))
+	}
 }
+
+// isText reports whether PostgreSQL and Temporal can take a string.
+func isText(s string) bool { return utf8.ValidString(s) && !strings.ContainsRune(s, 0) }
 
 func (s *Server) noRoute(w http.ResponseWriter, r *http.Request) {
 	p := newProblem(http.StatusNotFound, contract.NotFound, "there is no such route; /openapi.json lists them")
@@ -162,7 +181,7 @@ const roleKey = "x-role"
 func handle[In, Out any](s *Server, r route, handler func(context.Context, *In) (*Out, error)) {
 	op := huma.Operation{
 		Method: r.method, Path: r.path, OperationID: r.id, Summary: r.summary, DefaultStatus: r.status,
-		MaxBodyBytes: document.MaxSize + 1, BodyReadTimeout: 30 * time.Second, SkipValidateBody: true,
+		MaxBodyBytes: document.MaxEncodedSize + 1, BodyReadTimeout: 30 * time.Second, SkipValidateBody: true,
 	}
 	if !r.public {
 		op.Security, op.Extensions = []map[string][]string{{"bearer": {}}}, map[string]any{roleKey: r.role}
@@ -171,6 +190,9 @@ func handle[In, Out any](s *Server, r route, handler func(context.Context, *In) 
 		op.Responses = map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{r.gives: {}}}}
 	}
 	huma.Register(s.api, op, func(ctx context.Context, in *In) (*Out, error) {
+		if body := reflect.ValueOf(in).Elem().FieldByName("RawBody"); body.IsValid() && document.TooLarge(body.Bytes()) {
+			return nil, tooLarge()
+		}
 		out, err := handler(ctx, in)
 		if err != nil {
 			return nil, explain(ctx, err)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -126,6 +127,9 @@ func (a Applier) Explain(object *manifest.Object, err error) error {
 		// The server quotes values in more ways than can be masked.
 		if text, _ := object.MarshalJSON(); cluster.PlaceholderPattern.Match(text) {
 			message = "it holds a secret, so the reason is left out" + a.Secrets.Redact(fieldsAtFault(err))
+			if Immutable(err.Error()) {
+				message += "; a field is immutable"
+			}
 		}
 		return contract.Fail(contract.Rejected, "%s was rejected: %s", manifest.Name(object), message)
 	}
@@ -134,6 +138,12 @@ func (a Applier) Explain(object *manifest.Object, err error) error {
 	}
 	return fmt.Errorf("%s: %s", manifest.Name(object), message)
 }
+
+// immutable has the ways in which Kubernetes says that a field cannot change. They share no reason or code.
+var immutable = regexp.MustCompile(`immutable|may not change|cannot change roleRef|updates to statefulset spec|updates to \w+ are forbidden`)
+
+// Immutable reports whether a message of the API server refuses the change of a field for good.
+func Immutable(message string) bool { return immutable.MatchString(message) }
 
 func fieldsAtFault(err error) (fields string) {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil {

@@ -62,13 +62,19 @@ func New(db *store.Store, c config.Config) (*Authenticator, error) {
 	return a, err
 }
 
+// IsOperatorToken reports whether an Authorization header has the token from the settings.
+func (a *Authenticator) IsOperatorToken(header string) bool {
+	_, secret, _ := strings.Cut(header, " ")
+	return a.operator != "" && subtle.ConstantTimeCompare(hash(strings.TrimSpace(secret)), hash(a.operator)) == 1
+}
+
 // Authenticate returns the caller behind an Authorization header.
 func (a *Authenticator) Authenticate(ctx context.Context, header string) (resource.Caller, error) {
 	scheme, secret, _ := strings.Cut(header, " ")
 	switch secret = strings.TrimSpace(secret); {
 	case !strings.EqualFold(scheme, "Bearer") || secret == "":
 		return resource.Caller{}, contract.Fail(contract.Unauthenticated, "a bearer token is required; set SLIPWAY_TOKEN, or run slipway login")
-	case a.operator != "" && subtle.ConstantTimeCompare(hash(secret), hash(a.operator)) == 1:
+	case a.IsOperatorToken(header):
 		return resource.Caller{Name: "operator", Operator: true}, nil
 	case a.issuer != nil && strings.Count(secret, ".") == 2:
 		return a.issuer.authenticate(ctx, secret)

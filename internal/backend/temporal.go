@@ -28,7 +28,7 @@ import (
 )
 
 func connectTemporal(c config.Temporal, t *telemetry.Telemetry) (client.Client, error) {
-	options := client.Options{HostPort: c.Address, Namespace: c.Namespace, Logger: log.NewStructuredLogger(slog.Default())}
+	options := client.Options{HostPort: c.Address, Namespace: c.Namespace, Logger: log.NewStructuredLogger(slog.Default()), DataConverter: payloads}
 	// gRPC's own backoff grows to two minutes, for which a Temporal that is back would go unused.
 	quick := backoff.Config{BaseDelay: 200 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 3 * time.Second}
 	options.ConnectionOptions.DialOptions = []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{Backoff: quick, MinConnectTimeout: 20 * time.Second})}
@@ -123,7 +123,16 @@ func Abandonment(run *workflowpb.WorkflowExecutionInfo) *contract.Failure {
 	if run != nil {
 		how = "closed as " + run.GetStatus().String()
 	}
-	return &contract.Failure{Reason: contract.Abandoned, Message: "its workflow " + how + " before it had finished; slipway retry goes on from where it stopped"}
+	return &contract.Failure{Reason: contract.Abandoned, Message: "its workflow " + how + " before it had finished"}
+}
+
+// AfterAbandonment is the advice for an operation that was abandoned after its first effect.
+const AfterAbandonment = "slipway retry goes on from where it stopped"
+
+// CancelRequested reports whether a run has been asked to stop.
+func (b *Backend) CancelRequested(ctx context.Context, workflowID, runID string) (bool, error) {
+	description, err := b.Temporal.DescribeWorkflowExecution(ctx, workflowID, runID)
+	return description.GetWorkflowExtendedInfo().GetCancelRequested(), err
 }
 
 // OriginOf returns what the API put in a run's memo. It is zero for a run that another client started.

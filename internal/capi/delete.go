@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/slipway/slipway/internal/contract"
 	"github.com/slipway/slipway/internal/enrolment"
+	"github.com/slipway/slipway/internal/manifest"
 	"github.com/slipway/slipway/internal/mark"
 )
 
@@ -95,6 +97,24 @@ func (m *Management) FindStuck(ctx context.Context, ref Ref) ([]Stuck, error) {
 	// The last to be deleted is what the others wait for.
 	slices.SortStableFunc(stuck, func(a, b Stuck) int { return b.DeletionTimestamp.Compare(a.DeletionTimestamp.Time) })
 	return stuck, nil
+}
+
+// ProviderIDs returns the names by which its provider knows what an object stands for.
+func (m *Management) ProviderIDs(ctx context.Context, s Stuck) ([]string, error) {
+	object := &manifest.Object{}
+	object.SetGroupVersionKind(s.GroupVersionKind())
+	if err := m.Get(ctx, client.ObjectKeyFromObject(&s.PartialObjectMetadata), object); err != nil {
+		return nil, ignoreAbsent(err)
+	}
+	// These are the fields of Cluster API's contracts for machine pools and for machines.
+	ids, _, _ := unstructured.NestedStringSlice(object.Object, "spec", "providerIDList")
+	if id, _, _ := unstructured.NestedString(object.Object, "spec", "providerID"); id != "" {
+		ids = append(ids, id)
+	}
+	for i, id := range ids {
+		ids[i] = clip(id)
+	}
+	return ids, nil
 }
 
 // Unstick removes an object's finalizers. What they guarded is then nobody's to clean up.

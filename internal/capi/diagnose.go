@@ -34,13 +34,17 @@ func (m *Management) Diagnose(ctx context.Context, ref Ref) (resource.Diagnosis,
 
 // Events returns those of the cluster's namespace, oldest first.
 func (m *Management) Events(ctx context.Context, ref Ref) ([]resource.Event, error) {
+	known, err := m.KnownSecrets(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
 	var list corev1.EventList
-	err := m.List(ctx, &list, client.InNamespace(ref.Namespace()))
+	err = m.List(ctx, &list, client.InNamespace(ref.Namespace()))
 	var events []resource.Event
 	for _, e := range list.Items {
 		events = append(events, resource.Event{
 			Time: cmp.Or(e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time), Object: e.InvolvedObject.Kind + "/" + e.InvolvedObject.Name,
-			Warning: e.Type == corev1.EventTypeWarning, Reason: e.Reason, Message: clip(e.Message),
+			Warning: e.Type == corev1.EventTypeWarning, Reason: e.Reason, Message: clip(known.Redact(e.Message)),
 		})
 	}
 	slices.SortStableFunc(events, func(a, b resource.Event) int { return a.Time.Compare(b.Time) })
@@ -66,16 +70,14 @@ func (v View) Diagnosis() resource.Diagnosis {
 		spareDepth = 1
 		add(v.clusterPart())
 		for _, g := range v.groups() {
-			look := v.lookAt(g)
+			look := v.lookAt(g, g.finished())
 			add(resource.Part{Depth: 1, Kind: g.kind, Name: g.object.GetName(), Ready: look.Done, Message: look.Words})
 			for _, machine := range g.machines {
 				why := blocker(machine, g.role == hosts.ControlPlaneRole)
 				add(resource.Part{Depth: 2, Kind: "Machine", Name: machine.Name, Ready: why == "", Reason: machine.Status.Phase, Message: why})
-				for _, h := range v.Hosts {
-					if h.Spec.Claim != nil && h.Spec.Claim.Machine == machine.Name {
-						add(hostPart(h, 3))
-						placed[h.Name] = true
-					}
+				if h, onHost := v.hostOf(machine); onHost {
+					add(hostPart(h, 3))
+					placed[h.Name] = true
 				}
 			}
 		}

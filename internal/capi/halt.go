@@ -25,7 +25,7 @@ func (m *Management) Halt(ctx context.Context, view View, roles []string, now bo
 		_, paused := g.object.GetAnnotations()[clusterv1.PausedAnnotation]
 		staying := count(g.machines, func(m clusterv1.Machine) bool { return m.DeletionTimestamp.IsZero() })
 		switch {
-		case paused || !slices.Contains(roles, g.role) || view.lookAt(g).Done:
+		case paused || !slices.Contains(roles, g.role) || view.lookAt(g, 0).Done:
 		case g.kind == "MachineDeployment":
 			errs = append(errs, m.mergePatch(ctx, g.handle(), `{"metadata": {"annotations": {%q: %q}}, "spec": {"paused": true}}`, haltedKey, halted))
 		case !now && len(g.machines) > 0 && (staying < len(g.machines) || staying < int(*cmp.Or(g.replicas, new(int32(0))))):
@@ -37,10 +37,20 @@ func (m *Management) Halt(ctx context.Context, view View, roles []string, now bo
 	return look, errors.Join(errs...)
 }
 
-// Unhalt undoes Halt. With all, it also lifts every pause that someone else has set, as a delete must.
-func (m *Management) Unhalt(ctx context.Context, view View, all bool) error {
+// ControlPlaneHalted reports whether Halt has stopped the control plane, which then neither replaces a
+// machine nor lets one go.
+func (v View) ControlPlaneHalted() bool {
+	return v.ControlPlane != nil && v.ControlPlane.GetAnnotations()[clusterv1.PausedAnnotation] == halted
+}
+
+// Unhalt undoes Halt, but for some roles. With all, it also lifts every pause that someone else has set, as a delete must.
+func (m *Management) Unhalt(ctx context.Context, view View, all bool, except ...string) error {
 	var errs []error
+	kept := filter(view.groups(), func(g group) bool { return slices.Contains(except, g.role) })
 	for _, o := range view.everything() {
+		if slices.ContainsFunc(kept, func(g group) bool { return g.object.GetUID() == o.GetUID() }) {
+			continue
+		}
 		if o.GetAnnotations()[haltedKey] != "" {
 			errs = append(errs, m.mergePatch(ctx, o, `{"metadata": {"annotations": {%q: null}}, "spec": {"paused": null}}`, haltedKey))
 		}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -15,15 +16,38 @@ import (
 
 	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/enrolment"
 	"github.com/slipway/slipway/internal/redact"
 	"github.com/slipway/slipway/internal/resource"
 )
 
-// Hosts returns a cluster's hosts, by name.
-func Hosts(ctx context.Context, reader client.Reader, ref Ref) ([]hosts.SlipwayHost, error) {
+// Hosts returns a cluster's hosts, by name. What they say has none of the cluster's secrets.
+func (m *Management) Hosts(ctx context.Context, reader client.Reader, ref Ref) ([]hosts.SlipwayHost, error) {
+	known, err := m.KnownSecrets(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	return listHosts(ctx, reader, ref, known)
+}
+
+func listHosts(ctx context.Context, reader client.Reader, ref Ref, known KnownSecrets) ([]hosts.SlipwayHost, error) {
 	var list hosts.SlipwayHostList
 	err := reader.List(ctx, &list, client.InNamespace(ref.Namespace()))
 	slices.SortFunc(list.Items, func(a, b hosts.SlipwayHost) int { return strings.Compare(a.Name, b.Name) })
+	for i := 0; i < len(list.Items) && len(known) > 0; i++ {
+		h := &list.Items[i]
+		report := &h.Status.Agent
+		texts := []*string{&h.Status.Message, &report.Problem, &report.Log, &report.Trial.Message}
+		if h.Spec.SetAside != nil {
+			texts = append(texts, &h.Spec.SetAside.Reason, &h.Spec.SetAside.Log)
+		}
+		for c := range report.Preflight {
+			texts = append(texts, &report.Preflight[c].Found)
+		}
+		for _, text := range texts {
+			*text = known.Redact(*text)
+		}
+	}
 	return list.Items, ignoreAbsent(err)
 }
 
@@ -51,7 +75,12 @@ func EnoughHosts(all []hosts.SlipwayHost, wanted map[string]int) contract.Look {
 	}
 	var roles []string
 	for _, role := range slices.Sorted(maps.Keys(short)) {
-		words := []string{fmt.Sprintf("%s: %d of %d hosts", role, wanted[role]-short[role], wanted[role])}
+		// A host that has passed stays in the count while it looks at a new spec, so that the count does not go back.
+		rechecked := count(all, func(h hosts.SlipwayHost) bool {
+			checks := h.Status.Agent.Preflight
+			return h.Spec.Role == role && h.Status.Phase == hosts.HostRegistering && len(checks) > 0 && len(enrolment.Failures(checks)) == 0
+		})
+		words := []string{fmt.Sprintf("%s: %d of %d hosts", role, min(wanted[role]-short[role]+rechecked, wanted[role]), wanted[role])}
 		for _, h := range all {
 			if h.Spec.Role == role && !usable(h) && h.Status.Message != "" && len(words) <= maxNamed {
 				words = append(words, h.Name+" "+h.Status.Message)
@@ -117,6 +146,33 @@ func (v View) Host(name string) (hosts.SlipwayHost, bool) {
 	return hosts.SlipwayHost{}, false
 }
 
+// HasSpare reports whether a host of the role can be claimed.
+func (v View) HasSpare(role string) bool {
+	return slices.ContainsFunc(v.Hosts, func(h hosts.SlipwayHost) bool { return h.Spec.Role == role && h.Status.Phase == hosts.HostAvailable })
+}
+
+// LastOfItsRole reports whether the role would be left with no node if a host went.
+func (v View) LastOfItsRole(host hosts.SlipwayHost) bool {
+	return host.Status.Phase == hosts.HostInUse && count(v.Hosts, func(h hosts.SlipwayHost) bool { return h.Spec.Role == host.Spec.Role && usable(h) }) == 1
+}
+
+// FailedToJoin reports whether a host is set aside because it could not become a node.
+func FailedToJoin(h hosts.SlipwayHost) bool {
+	return h.Spec.SetAside != nil && (h.Spec.SetAside.Began != nil || h.Spec.SetAside.Log != "")
+}
+
+// FailedToJoinSince is FailedToJoin for an attempt that began after a moment.
+func FailedToJoinSince(h hosts.SlipwayHost, moment time.Time) bool {
+	return FailedToJoin(h) && h.Spec.SetAside.Began != nil && h.Spec.SetAside.Began.After(moment.Add(-time.Second))
+}
+
+func (v View) hostOf(m clusterv1.Machine) (hosts.SlipwayHost, bool) {
+	if on := filter(v.Hosts, func(h hosts.SlipwayHost) bool { return h.Spec.Claim != nil && h.Spec.Claim.Machine == m.Name }); len(on) > 0 {
+		return on[0], true
+	}
+	return hosts.SlipwayHost{}, false
+}
+
 // MachineOn returns the machine that a host works for.
 func (v View) MachineOn(h hosts.SlipwayHost) (clusterv1.Machine, bool) {
 	if i := slices.IndexFunc(v.Machines, func(m clusterv1.Machine) bool { return h.Spec.Claim != nil && m.Name == h.Spec.Claim.Machine }); i >= 0 {
@@ -147,15 +203,17 @@ func (v View) HostsGone(left []hosts.SlipwayHost) (look contract.Look, silent bo
 		return done, false
 	}
 	var words []string
+	var machines []clusterv1.Machine
 	for _, h := range left[:min(len(left), maxNamed)] {
 		why := h.Status.Message
 		if machine, found := v.MachineOn(h); found && !h.Spec.Claim.Released {
-			why = blocker(machine, false)
+			why, machines = blocker(machine, false), append(machines, machine)
 		}
 		words = append(words, h.Name+": "+cmp.Or(why, "being wiped"))
 	}
-	return waiting("%d hosts left; %s", len(left), strings.Join(words, "; ")),
-		!slices.ContainsFunc(left, func(h hosts.SlipwayHost) bool { return !h.Status.Silent })
+	look = waiting("%d hosts left; %s", len(left), strings.Join(words, "; "))
+	look.WayOut = v.wayOut(machines)
+	return look, !slices.ContainsFunc(left, func(h hosts.SlipwayHost) bool { return !h.Status.Silent })
 }
 
 // SetAside keeps a host from being claimed again, and deletes the Machine that it works for, which

@@ -67,52 +67,102 @@ func hasRevision(object metav1.Object, revision mark.Revision) bool {
 	return mark.ParseRevision(object.GetAnnotations()[mark.RevisionKey]).Stamp >= revision.Stamp
 }
 
+// A Rollout is a wait for some roles to be as a revision wants them.
+type Rollout struct {
+	Revision mark.Revision
+	State    cluster.Resolved
+	Roles    []string
+	// reached has each role's highest count so far. Cluster API forgets that a node is Ready whenever it
+	// loses the cluster's API for a moment, and the count should not go back for that.
+	reached map[string]int
+}
+
 // ControlPlaneAnswers looks for a control plane that add-ons can be installed into.
-func (v View) ControlPlaneAnswers(revision mark.Revision) contract.Look {
-	if why := v.behind(revision); why != "" {
+func (r *Rollout) ControlPlaneAnswers(v View) contract.Look {
+	if why := v.behind(r.Revision); why != "" {
 		return waiting("%s", why)
 	}
 	machines := v.MachinesOf(hosts.ControlPlaneRole)
 	// A first host that is not yet a node may still be wiped and begun again. In a cloud, a machine has
 	// no node until the cloud's controller has been installed.
-	if v.Initialized() && (len(v.Hosts) == 0 || slices.ContainsFunc(machines, func(m clusterv1.Machine) bool { return m.Status.NodeRef.IsDefined() })) {
+	if v.Initialized() && (len(v.Hosts) == 0 || slices.ContainsFunc(machines, hasNode)) {
 		return done
 	}
 	if len(machines) > 0 {
-		return waiting("control-plane: %s", cmp.Or(blockers(machines, false), "starting"))
+		look := waiting("control-plane: %s", cmp.Or(blockers(machines, false), "starting"))
+		look.WayOut = v.wayOut(machines)
+		return look
 	}
 	conditions := v.Cluster.Status.Conditions
 	return waiting("control-plane: %s", cmp.Or(unmet(conditions, clusterv1.ClusterInfrastructureReadyCondition, clusterv1.ClusterControlPlaneAvailableCondition), "no machine yet"))
 }
 
-// MachinesReady looks for the roles to be as a revision wants them, with a Ready node for every
-// machine. It goes by the revision's own generation, never by a Ready that is left from before.
-func (v View) MachinesReady(revision mark.Revision, state cluster.Resolved, roles []string) contract.Look {
-	if why := v.behind(revision); why != "" {
+// Look looks for each machine of the roles to be up to date, with a Ready node. It goes by the
+// revision's own generation, never by a Ready that is left from before.
+func (r *Rollout) Look(v View) contract.Look {
+	if why := v.behind(r.Revision); why != "" {
 		return waiting("%s", why)
 	}
+	if r.reached == nil {
+		r.reached = map[string]int{}
+	}
 	var words []string
-	groups := v.groups()
-	for _, role := range roles {
-		i := slices.IndexFunc(groups, func(g group) bool { return g.role == role })
+	var machines []clusterv1.Machine
+	for _, role := range r.Roles {
+		g, seen := r.groupOf(v, role)
 		look := done
-		switch _, wanted := state.Sizes()[role]; {
-		case !wanted && (i >= 0 || len(v.MachinesOf(role)) > 0):
+		switch _, wanted := r.State.Sizes()[role]; {
+		case !wanted && (g.object != nil || len(v.MachinesOf(role)) > 0):
 			look = waiting("%s: %d machines left; %s", role, len(v.MachinesOf(role)), blockers(v.MachinesOf(role), false))
 		case !wanted:
-		case i < 0 || !v.reflects(groups[i], revision, state):
+		case !seen:
 			look = waiting("%s: %s", role, cmp.Or(unmet(v.Cluster.Status.Conditions, clusterv1.ClusterTopologyReconciledCondition), "Cluster API has not seen the change yet"))
 		default:
-			look = v.lookAt(groups[i])
+			r.reached[role] = max(r.reached[role], g.finished())
+			look = v.lookAt(g, r.reached[role])
 		}
 		if !look.Done {
-			words = append(words, strings.TrimSuffix(look.Words, "; "))
+			words, machines = append(words, strings.TrimSuffix(look.Words, "; ")), append(machines, v.MachinesOf(role)...)
 		}
 	}
-	if len(words) > 0 {
-		return waiting("%s", strings.Join(words, ". "))
+	if len(words) == 0 {
+		return done
 	}
-	return done
+	look := waiting("%s", strings.Join(words, ". "))
+	look.WayOut = v.wayOut(machines)
+	return look
+}
+
+// groupOf returns a role's group, if it has one, and whether Cluster API has acted on the revision there.
+func (r *Rollout) groupOf(v View, role string) (group, bool) {
+	for _, g := range v.groups() {
+		if g.role == role {
+			return g, v.reflects(g, r.Revision, r.State) && g.observedItsSpec()
+		}
+	}
+	return group{}, false
+}
+
+// Adopted reports whether every machine of a role that may yet take a host is one of the revision.
+func (r *Rollout) Adopted(v View, role string) bool {
+	if !slices.Contains(r.Roles, role) || v.behind(r.Revision) != "" {
+		return false
+	}
+	g, seen := r.groupOf(v, role)
+	return seen && count(g.outdated, hasNode) == len(g.outdated)
+}
+
+func (g group) observedItsSpec() bool {
+	return g.observed == 0 || g.observed >= g.object.GetGeneration()
+}
+
+// finished counts the machines that are up to date and have a Ready node.
+func (g group) finished() int {
+	if g.kind == "MachinePool" {
+		return min(g.ready, g.current)
+	}
+	ready := func(m clusterv1.Machine) bool { return blocker(m, false) == "" }
+	return count(g.machines, ready) - count(g.outdated, ready)
 }
 
 // reflects reports whether a group's spec is that of the revision.
@@ -140,8 +190,9 @@ func (v View) reflects(g group, revision mark.Revision, state cluster.Resolved) 
 	return g.object.GetAnnotations()[mark.Shape] == shape && g.version == version
 }
 
-func (v View) lookAt(g group) contract.Look {
-	if g.observed != 0 && g.observed < g.object.GetGeneration() {
+// lookAt judges a group. reached is the count to show for it.
+func (v View) lookAt(g group, reached int) contract.Look {
+	if !g.observedItsSpec() {
 		return waiting("%s: Cluster API has not seen the change yet", g.role)
 	}
 	if g.replicas == nil && g.role == hosts.ControlPlaneRole {
@@ -154,17 +205,15 @@ func (v View) lookAt(g group) contract.Look {
 	if g.kind == "MachinePool" {
 		ready, total = g.ready, max(g.ready, total)
 	}
-	stale := count(g.machines, func(m clusterv1.Machine) bool { return m.Spec.Version != "" && m.Spec.Version != g.version })
-	current := min(g.current, total-stale)
 	switch {
 	case g.behind != "":
 		return waiting("%s: nodes are still at %s", g.role, g.behind)
-	case total == wanted && ready == wanted && current == wanted:
+	case len(g.outdated) > 0:
+		return waiting("%s: %d of %d machines replaced; %s", g.role, min(reached, wanted), wanted, blockers(g.machines, strict))
+	case total == wanted && ready == wanted && g.current >= wanted:
 		return done
-	case current < total:
-		return waiting("%s: %d of %d machines replaced; %s", g.role, max(0, current-(total-ready)), wanted, blockers(g.machines, strict))
 	}
-	return waiting("%s: %d of %d nodes Ready; %s", g.role, ready, wanted, cmp.Or(blockers(g.machines, strict), v.scaling(g)))
+	return waiting("%s: %d of %d nodes Ready; %s", g.role, min(reached, wanted), wanted, cmp.Or(blockers(g.machines, strict), v.scaling(g)))
 }
 
 // lookAtManaged looks at a control plane that has no machines, such as EKS.
@@ -219,19 +268,4 @@ func blockers(machines []clusterv1.Machine, strict bool) string {
 		}
 	}
 	return strings.Join(words, "; ")
-}
-
-// Hopeless returns a failure if no waiting can help: the host that is the endpoint failed to bootstrap.
-func (v View) Hopeless() error {
-	for _, m := range v.MachinesOf(hosts.ControlPlaneRole) {
-		c := meta.FindStatusCondition(m.Status.Conditions, clusterv1.MachineInfrastructureReadyCondition)
-		for _, h := range v.Hosts {
-			if c != nil && c.Reason == hosts.ReasonEndpointHostFailed && strings.HasPrefix(c.Message, h.Name+":") && h.Spec.SetAside != nil {
-				lines := strings.Split(strings.TrimSpace(redact.Text(h.Spec.SetAside.Log)), "\n")
-				return contract.Fail(contract.BootstrapFailed, "%s: %s. It is the cluster's endpoint, so no spare can take its place; mend it, then run slipway retry %s. Its output ended with:\n%s",
-					h.Name, clip(h.Spec.SetAside.Reason), v.Name, strings.Join(lines[max(0, len(lines)-15):], "\n"))
-			}
-		}
-	}
-	return nil
 }

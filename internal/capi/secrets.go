@@ -1,15 +1,18 @@
 package capi
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway/slipway/internal/applier"
@@ -26,6 +29,10 @@ const (
 	stagedLabel = "slipway.dev/staged"
 	// timeKey is the annotation with a secret's last change, or a staged kubeconfig's expiry.
 	timeKey = "slipway.dev/time"
+	// inClustersKey is the annotation on a shared secret that templates may put into clusters.
+	inClustersKey = "slipway.dev/allowed-in-clusters"
+	// withheldKey is the annotation on a shared secret whose value was changed while that was not allowed.
+	withheldKey = "slipway.dev/withheld"
 	// stagedLife is how long a kubeconfig waits for a worker to import it.
 	stagedLife = time.Hour
 )
@@ -43,6 +50,14 @@ func (m *Management) putSecret(ctx context.Context, meta metav1.ObjectMeta, valu
 	secret := &corev1.Secret{ObjectMeta: meta, Data: map[string][]byte{valueKey: value}}
 	if err := m.Create(ctx, secret); !apierrors.IsAlreadyExists(err) {
 		return err
+	}
+	var old corev1.Secret
+	if err := m.Get(ctx, client.ObjectKeyFromObject(secret), &old); err != nil {
+		return err
+	}
+	secret.Annotations = labels.Merge(old.Annotations, meta.Annotations)
+	if strings.HasPrefix(meta.Name, "shared.") && old.Annotations[inClustersKey] != "true" && !bytes.Equal(old.Data[valueKey], value) {
+		secret.Annotations[withheldKey] = "true"
 	}
 	return m.Update(ctx, secret)
 }
@@ -69,6 +84,42 @@ func (m *Management) Secret(ctx context.Context, organization, name string) (str
 	return string(value), err
 }
 
+// AllowInClusters lets templates put a shared secret into clusters, or takes that back.
+func (m *Management) AllowInClusters(ctx context.Context, name string, allowed bool) error {
+	secret := &corev1.Secret{ObjectMeta: m.secretMeta("", name)}
+	if err := m.Get(ctx, client.ObjectKeyFromObject(secret), secret); apierrors.IsNotFound(err) {
+		return contract.Fail(contract.NotFound, "there is no shared secret %q", name)
+	} else if err != nil {
+		return err
+	}
+	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, inClustersKey, strconv.FormatBool(allowed))
+	if allowed {
+		delete(secret.Annotations, withheldKey)
+	}
+	return m.Update(ctx, secret)
+}
+
+// MayEnterCluster fails for a shared secret that an operator has not allowed into clusters. A cluster
+// that already holds the secret may keep the value that it has.
+func (m *Management) MayEnterCluster(ctx context.Context, name string, held bool) error {
+	shared, isShared := strings.CutPrefix(name, cluster.SharedPrefix)
+	if !isShared {
+		return nil
+	}
+	secret := &corev1.Secret{ObjectMeta: m.secretMeta("", name)}
+	if err := m.Get(ctx, client.ObjectKeyFromObject(secret), secret); err != nil {
+		return err
+	}
+	if secret.Annotations[inClustersKey] == "true" || held && secret.Annotations[withheldKey] == "" {
+		return nil
+	}
+	if held {
+		name = "a new value of " + name
+	}
+	return contract.Fail(contract.Invalid, "the template or the defaults would put %s into the cluster, where its users can read it; "+
+		"an operator can allow that with: slipway secret allow %s", name, shared)
+}
+
 // SecretValues returns several secrets.
 func (m *Management) SecretValues(ctx context.Context, organization string, names []string) (applier.Secrets, error) {
 	values := applier.Secrets{}
@@ -88,7 +139,9 @@ func (m *Management) Secrets(ctx context.Context, organization string) ([]resour
 	err := m.List(ctx, &list, client.InNamespace(m.Namespace), client.MatchingLabels{ownerLabel: organization})
 	secrets := []resource.Secret{}
 	for _, s := range list.Items {
-		secrets = append(secrets, resource.Secret{Name: s.Name[strings.LastIndex(s.Name, ".")+1:], UpdatedAt: timeOf(s)})
+		secrets = append(secrets, resource.Secret{
+			Name: s.Name[strings.LastIndex(s.Name, ".")+1:], UpdatedAt: timeOf(s), AllowedInClusters: s.Annotations[inClustersKey] == "true",
+		})
 	}
 	slices.SortFunc(secrets, func(a, b resource.Secret) int { return strings.Compare(a.Name, b.Name) })
 	return secrets, err

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -38,6 +40,10 @@ type ControlPlane struct {
 	Spec struct {
 		Replicas *int32 `json:"replicas"`
 		Version  string `json:"version"`
+		// Kubeadm is set for a KubeadmControlPlane.
+		Kubeadm *struct {
+			ClusterConfiguration bootstrapv1.ClusterConfiguration `json:"clusterConfiguration"`
+		} `json:"kubeadmConfigSpec"`
 	} `json:"spec"`
 	Status struct {
 		ObservedGeneration int64              `json:"observedGeneration"`
@@ -47,8 +53,29 @@ type ControlPlane struct {
 	} `json:"status"`
 }
 
-// Look gathers a view from a reader: the Watcher, or the Management itself.
+// Look gathers a view from a reader. What controllers and hosts say in it has none of the cluster's secrets.
 func (m *Management) Look(ctx context.Context, reader client.Reader, ref Ref) (View, error) {
+	known, err := m.KnownSecrets(ctx, ref)
+	if err != nil {
+		return View{Ref: ref}, err
+	}
+	return m.look(ctx, reader, ref, known)
+}
+
+// Viewer returns a function that is Look from memory. It asks the API server once, for the cluster's secrets.
+func (w *Watcher) Viewer(ref Ref) func(context.Context) (View, error) {
+	var known KnownSecrets
+	return func(ctx context.Context) (_ View, err error) {
+		if known == nil {
+			if known, err = w.management.KnownSecrets(ctx, ref); err != nil {
+				return View{Ref: ref}, err
+			}
+		}
+		return w.management.look(ctx, w, ref, known)
+	}
+}
+
+func (m *Management) look(ctx context.Context, reader client.Reader, ref Ref, known KnownSecrets) (View, error) {
 	v, in := View{Ref: ref}, client.InNamespace(ref.Namespace())
 	var (
 		c           clusterv1.Cluster
@@ -71,7 +98,12 @@ func (m *Management) Look(ctx context.Context, reader client.Reader, ref Ref) (V
 	slices.SortFunc(v.Deployments, func(a, b clusterv1.MachineDeployment) int { return strings.Compare(a.Name, b.Name) })
 	slices.SortFunc(v.Pools, func(a, b clusterv1.MachinePool) int { return strings.Compare(a.Name, b.Name) })
 	slices.SortFunc(v.Machines, func(a, b clusterv1.Machine) int { return strings.Compare(a.Name, b.Name) })
-	v.Hosts, err = Hosts(ctx, reader, ref)
+	v.Hosts, err = listHosts(ctx, reader, ref, known)
+	for _, conditions := range v.Conditions() {
+		for i := range conditions {
+			conditions[i].Message = known.Redact(conditions[i].Message)
+		}
+	}
 	return v, errors.Join(append(errs, err)...)
 }
 
@@ -100,8 +132,10 @@ type group struct {
 	replicas   *int32
 	version    string
 	machines   []clusterv1.Machine
-	// current counts the machines that are as the group now wants them, and ready those that are
-	// Ready where the group has no Machines to look at.
+	// outdated are those of the machines that are not as the group now wants them.
+	outdated []clusterv1.Machine
+	// current and ready are the group's own counts of its machines. They may be from another moment
+	// than machines is, so they can hold a rollout up but never end it, unless the group has no Machines.
 	current, ready int
 	// behind is an earlier version that some nodes have, where the group's own counts do not tell.
 	behind string
@@ -121,6 +155,15 @@ func (v View) groups() []group {
 			replicas: cp.Spec.Replicas, version: cp.Spec.Version, machines: v.machinesWith(clusterv1.MachineControlPlaneLabel, ""),
 		}
 		g.current = int(*cmp.Or(cp.Status.UpToDateReplicas, new(int32(len(g.machines))))) // five at most
+		g.outdated = filter(g.machines, func(m clusterv1.Machine) bool {
+			return m.Spec.Version != "" && m.Spec.Version != g.version || meta.IsStatusConditionFalse(m.Status.Conditions, clusterv1.MachineUpToDateCondition)
+		})
+		// The kubeadm control plane judges each of its machines, so one without a verdict is not known to be up to date.
+		if cp.Kind == "KubeadmControlPlane" {
+			g.current = min(g.current, count(g.machines, func(m clusterv1.Machine) bool {
+				return meta.IsStatusConditionTrue(m.Status.Conditions, clusterv1.MachineUpToDateCondition)
+			}))
+		}
 		groups = append(groups, g)
 	}
 	for i := range v.Deployments {
@@ -130,13 +173,15 @@ func (v View) groups() []group {
 			replicas: d.Spec.Replicas, version: d.Spec.Template.Spec.Version, machines: v.machinesWith(clusterv1.MachineDeploymentNameLabel, d.Name),
 		}
 		// The deployment's own count of up-to-date machines lags behind its observed generation.
-		for _, set := range v.Sets {
-			have, want := set.Spec.Template.Spec, d.Spec.Template.Spec
-			if set.Labels[clusterv1.MachineDeploymentNameLabel] == d.Name && have.Version == want.Version && have.FailureDomain == want.FailureDomain &&
-				have.InfrastructureRef == want.InfrastructureRef && have.Bootstrap.ConfigRef == want.Bootstrap.ConfigRef {
-				g.current += count(g.machines, func(m clusterv1.Machine) bool { return metav1.IsControlledBy(&m, &set) })
-			}
-		}
+		sets := filter(v.Sets, func(set clusterv1.MachineSet) bool { return set.Labels[clusterv1.MachineDeploymentNameLabel] == d.Name })
+		g.outdated = filter(g.machines, func(m clusterv1.Machine) bool {
+			return !slices.ContainsFunc(sets, func(set clusterv1.MachineSet) bool {
+				have, want := set.Spec.Template.Spec, d.Spec.Template.Spec
+				return metav1.IsControlledBy(&m, &set) && have.Version == want.Version && have.FailureDomain == want.FailureDomain &&
+					have.InfrastructureRef == want.InfrastructureRef && have.Bootstrap.ConfigRef == want.Bootstrap.ConfigRef
+			})
+		})
+		g.current = len(g.machines) - len(g.outdated)
 		groups = append(groups, g)
 	}
 	for i := range v.Pools {
@@ -147,6 +192,7 @@ func (v View) groups() []group {
 			replicas: p.Spec.Replicas, version: p.Spec.Template.Spec.Version, machines: v.machinesWith(clusterv1.MachinePoolNameLabel, p.Name),
 			current: int(*cmp.Or(p.Status.UpToDateReplicas, ready)), ready: int(*ready),
 		}
+		g.outdated = filter(g.machines, func(m clusterv1.Machine) bool { return m.Spec.Version != "" && m.Spec.Version != g.version })
 		for _, running := range p.Status.Versions {
 			if g.version != "" && minor(running.Version) != minor(g.version) {
 				g.behind = running.Version
@@ -197,6 +243,10 @@ func (v View) paused() bool {
 // Initialized reports whether the cluster's API has ever answered, and its deletion has not begun.
 func (v View) Initialized() bool {
 	return v.Cluster != nil && v.Cluster.DeletionTimestamp.IsZero() && *cmp.Or(v.Cluster.Status.Initialization.ControlPlaneInitialized, new(false))
+}
+
+func filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }
 
 func count[T any](items []T, match func(T) bool) int {

@@ -45,7 +45,11 @@ func (v *validator) allot(n *Network, defaults Network, o Offer) {
 	for use, given := range sorted(map[string][]string{"pods": n.Pods, "services": n.Services, "vpc": {n.VPC}}) {
 		for _, r := range prefixes(given...) {
 			if slices.ContainsFunc(o.AddressPools, func(p AddressPool) bool { return slices.ContainsFunc(prefixes(p.Range), r.Overlaps) }) {
-				v.apart("network."+use, []netip.Prefix{r}, "another cluster's", o.Taken)
+				var clash validator
+				clash.apart("network."+use, []netip.Prefix{r}, "another cluster's", o.Taken)
+				for _, problem := range clash.Problems {
+					v.AddCoded(document.RangeTaken, problem.Field, "%s", problem.Message)
+				}
 			}
 		}
 	}
@@ -91,7 +95,7 @@ func (v *validator) take(use string, n Network, o Offer, size func(netip.Prefix,
 		if found.IsValid() {
 			taken = append(taken, found.String())
 		} else if pools > 0 {
-			v.Add("network."+use, "the organization's address pools for %s are used up; add one, delete a cluster, or give a range", use)
+			v.AddCoded(document.RangesUsedUp, "network."+use, "the organization's address pools for %s are used up; add one, delete a cluster, or give a range", use)
 		}
 	}
 	return taken

@@ -5,13 +5,15 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+
+	"github.com/slipway/slipway/internal/document"
 )
 
 // checkFixed refuses, by name, each change that a cluster cannot undergo. Until the management
 // cluster has had its manifests, that is only a change of template or account.
 func (v *validator) checkFixed(before History, r Resolved) {
 	refuse := func(field string, was []byte) {
-		v.Add(field, "cannot be changed from %s; make a new cluster for that", cmp.Or(string(was), "its default"))
+		v.AddCoded(document.Fixed, field, "cannot be changed from %s; make a new cluster for that", cmp.Or(string(was), "its default"))
 	}
 	same := func(field, was, is string) {
 		if was != is {
@@ -31,7 +33,7 @@ func (v *validator) checkFixed(before History, r Resolved) {
 	same("controlPlane.floatingAddress", was.ControlPlane.FloatingAddress, r.ControlPlane.FloatingAddress)
 	same("hosts.interface", was.Hosts.Interface, r.Hosts.Interface)
 	if slices.Contains(was.TemplateAddons, PodNetworkAddon) != slices.Contains(r.TemplateAddons, PodNetworkAddon) {
-		v.Add("addons", "the pod network, %s, cannot be exchanged under running nodes; make a new cluster for that", PodNetworkAddon)
+		v.AddCoded(document.Fixed, "addons", "the pod network, %s, cannot be exchanged under running nodes; make a new cluster for that", PodNetworkAddon)
 	}
 }
 

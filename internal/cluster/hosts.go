@@ -51,5 +51,8 @@ type Preflight struct {
 // SkippableChecks are the names that Preflight.Skip takes.
 var SkippableChecks = []string{
 	"os", "architecture", "cpu", "memory", "disk", "log-disk", "swap", "clock", "route", "interface", "address",
-	"ports", "firewall", "selinux", "cgroups", "modules", "mirror", "nfs", "ceph", "gpu",
+	"ports", "firewall", "selinux", "cgroups", "modules", "mirror", "nfs", "ceph", "gpu", FlagsCheck,
 }
+
+// FlagsCheck is the trial of a new version and new flags on a host.
+const FlagsCheck = "flags"

@@ -30,7 +30,7 @@ func Plan(from, to Resolved) []Step {
 	if !to.Imported {
 		p.scaleControlPlane(func(from, to int) bool { return to > from })
 		// Pools that an earlier upgrade left behind catch up first, to keep within Kubernetes' skew.
-		if p.at.Version != to.Version {
+		if Older(p.at.Version, to.Version) {
 			p.upgradePools(p.at.Version)
 		}
 		for _, version := range to.Via {
@@ -87,7 +87,9 @@ func (p *planner) scaleControlPlane(now func(from, to int) bool) {
 // replaced once and not twice.
 func (p *planner) changeControlPlane(version string) {
 	summary := "Reconfigure the control plane and the infrastructure"
-	if version != p.at.Version {
+	if Older(version, p.at.Version) {
+		summary = fmt.Sprintf("Take the control plane back from %s to %s", p.at.Version, version)
+	} else if version != p.at.Version {
 		summary = fmt.Sprintf("Upgrade the control plane from %s to %s", p.at.Version, version)
 	}
 	p.step(ControlPlaneRole, summary, func(r *Resolved) {

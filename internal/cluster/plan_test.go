@@ -48,6 +48,22 @@ func TestPlan(t *testing.T) {
 	}
 }
 
+func TestAFailedUpgradeCanBeTakenBack(t *testing.T) {
+	const file = "{name: a, controlPlane: {endpoint: 'api:6443'}, version: %s}"
+	o := running(t, fmt.Sprintf(file, "1.30.2"))
+	before := o.Before.Current
+	wanted := resolve(t, fmt.Sprintf(file, "1.31"), o)
+	begun := Plan(*before, wanted)[0].State
+	o.Before = &History{Asked: parse(t, fmt.Sprintf(file, "1.31")), Wanted: wanted, Current: &begun, Running: before}
+
+	steps := Plan(begun, resolve(t, fmt.Sprintf(file, "1.30"), o))
+	require.Len(t, steps, 1, "no pool is touched")
+	assert.Equal(t, "Take the control plane back from v1.31.4 to v1.30.2", steps[0].Summary)
+
+	_, problems := Resolve(parse(t, fmt.Sprintf(file, "1.30.10")), o)
+	assert.ErrorContains(t, problems, "cannot be downgraded", "only the version that still runs")
+}
+
 func anyFile(t *rapid.T, versions []string) string {
 	var pools []string
 	for _, name := range rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"a", "b", "c"}), 0, 3, rapid.ID).Draw(t, "pools") {

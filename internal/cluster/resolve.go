@@ -77,6 +77,18 @@ type History struct {
 	Wanted Resolved
 	// Current is the last step that was begun. It is nil until the management cluster has had one.
 	Current *Resolved
+	// Running is set after a failed upgrade of the control plane. It is the last step with the version that still answers.
+	Running *Resolved
+}
+
+// StateAt returns the latest of the cluster's states that has a version, or nil.
+func (h *History) StateAt(version string) *Resolved {
+	for _, state := range []*Resolved{&h.Wanted, h.Current, h.Running} {
+		if state != nil && state.Version == version {
+			return state
+		}
+	}
+	return nil
 }
 
 // KeptVersion returns the version that the cluster has, or is heading for, if the file still allows it.
@@ -86,6 +98,8 @@ func (h *History) KeptVersion(s Spec) string {
 		return ""
 	case s.Version == h.Asked.Version:
 		return h.Wanted.Version
+	case h.Running != nil && matches(h.Running.Version, s.Version):
+		return h.Running.Version
 	case h.Current != nil && matches(h.Current.Version, s.Version):
 		return h.Current.Version
 	}
@@ -110,7 +124,7 @@ func Resolve(s Spec, o Offer) (Resolved, document.Problems) {
 	if o.Before != nil {
 		v.checkFixed(*o.Before, r)
 	}
-	if o.Before != nil && o.Before.Current != nil && r.Version != "" {
+	if o.Before != nil && o.Before.Current != nil && r.Version != "" && (o.Before.Running == nil || r.Version != o.Before.Running.Version) {
 		r.Via = v.route(o.Template.Releases, o.Before.Current.Version, r.Version, s.Channel)
 	}
 	return r, v.Problems
@@ -155,16 +169,14 @@ func (r *Resolved) fillIn(d Defaults) {
 func (v *validator) useAccount(r *Resolved, s Spec, o Offer) {
 	switch {
 	case o.Account == nil && s.CloudAccount == "" && o.Template.RequiresAccount:
-		v.Add("cloudAccount", "is required by the template %s; see slipway cloud-account list", r.Template)
+		v.AddCoded(document.Required, "cloudAccount", "is required by the template %s; see slipway cloud-account list", r.Template)
 	case o.Account == nil:
 	case o.Account.Provider != r.Provider:
 		v.Add("cloudAccount", "%s is for the provider %s, but the template %s is for %s", s.CloudAccount, o.Account.Provider, r.Template, r.Provider)
 	default:
 		r.AccountVariables = o.Account.Variables
-		if h := o.Before; h != nil && h.Current != nil && r.Version == h.Wanted.Version {
-			r.AccountVariables = h.Wanted.AccountVariables
-		} else if h != nil && h.Current != nil && r.Version == h.Current.Version {
-			r.AccountVariables = h.Current.AccountVariables
+		if h := o.Before; h != nil && h.Current != nil && h.StateAt(r.Version) != nil {
+			r.AccountVariables = h.StateAt(r.Version).AccountVariables
 		}
 		r.Identity, r.Variables = o.Account.Identity, mergeMaps(r.Variables, r.AccountVariables)
 		for field, name := range VariableFields(s) {
@@ -229,7 +241,7 @@ func (r *Resolved) resolveMachines(s Spec, before *History) {
 
 func (v *validator) checkProvider(r Resolved, s Spec) {
 	if r.Pinned() && *r.ControlPlane.Count > 1 {
-		v.Add("controlPlane.endpoint", "is required for %d control planes on own hosts; give your load balancer's HOST:PORT, or controlPlane.floatingAddress", *r.ControlPlane.Count)
+		v.AddCoded(document.Required, "controlPlane.endpoint", "is required for %d control planes on own hosts; give your load balancer's HOST:PORT, or controlPlane.floatingAddress", *r.ControlPlane.Count)
 	}
 	if !r.OwnHosts() && !Same(s.Hosts, Hosts{}) {
 		v.Add("hosts", "is for own hosts, but the template %s is for %s", r.Template, r.Provider)
@@ -272,6 +284,23 @@ func (r Resolved) Roles() []string {
 		roles = append(roles, p.Name)
 	}
 	return roles
+}
+
+// VersionOf returns the version of a role's machines.
+func (r Resolved) VersionOf(role string) string {
+	if i := r.poolIndex(role); i >= 0 {
+		return r.Pools[i].Version
+	}
+	return r.Version
+}
+
+// HasFlags reports whether the file or the defaults give flags to any component of a role.
+func (r Resolved) HasFlags(role string) bool {
+	if i := r.poolIndex(role); i >= 0 {
+		return len(r.Pools[i].KubeletArgs) > 0
+	}
+	c := r.ControlPlane
+	return len(r.KubeletArgs)+len(c.APIServerArgs)+len(c.ControllerManagerArgs)+len(c.SchedulerArgs)+len(c.EtcdArgs) > 0 || r.OIDC.Issuer != ""
 }
 
 // Sizes returns how many machines each role has at least.

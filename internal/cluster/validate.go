@@ -26,6 +26,7 @@ const (
 	maxPools       = 50
 	maxPoolSize    = 5000
 	maxArgs        = 100
+	maxAddons      = 200
 )
 
 // A validator collects problems.
@@ -89,7 +90,7 @@ func ValidateName(field, name string) document.Problems {
 func (v *validator) name(field, name string, limit int) {
 	switch {
 	case name == "":
-		v.Add(field, "is required")
+		v.AddCoded(document.Required, field, "is required")
 	case len(name) > limit:
 		v.Add(field, "has %d characters; the most is %d", utf8.RuneCountInString(name), limit)
 	case len(validation.IsDNS1123Label(name)) > 0:

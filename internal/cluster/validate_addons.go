@@ -5,9 +5,14 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway/slipway/internal/document"
 )
 
 func (v *validator) addons(addons []Addon) {
+	if len(addons) > maxAddons {
+		v.Add("addons", "has %d add-ons; the most is %d", len(addons), maxAddons)
+	}
 	unique(v, "addons", addons, func(a Addon) string { return a.Name })
 	for i, a := range addons {
 		field := index("addons", i)
@@ -50,7 +55,7 @@ func (v *validator) oidc(o OIDC) {
 	v.url("oidc.issuer", o.Issuer, "https")
 	v.certificate("oidc.ca", o.CA)
 	if o.ClientID == "" {
-		v.Add("oidc.clientID", "is required")
+		v.AddCoded(document.Required, "oidc.clientID", "is required")
 	}
 	if !plainText(o.Issuer + " " + o.ClientID + " " + o.UsernameClaim + " " + o.GroupsClaim) {
 		v.Add("oidc", "its fields must each be one line, without {{, {%% or {#")

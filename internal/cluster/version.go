@@ -90,6 +90,9 @@ func (v *validator) chooseVersion(r Releases, asked, channel string) string {
 	return chosen
 }
 
+// Older reports whether one exact version comes before another.
+func Older(a, b string) bool { return compareVersions(a, b) < 0 }
+
 // route returns the versions between two, one for each minor version: Kubernetes cannot skip one.
 func (v *validator) route(r Releases, from, to, channel string) []string {
 	if compareVersions(to, from) < 0 {
@@ -112,6 +115,19 @@ func (v *validator) route(r Releases, from, to, channel string) []string {
 func compareVersions(a, b string) int {
 	x, y := parseVersion(a), parseVersion(b)
 	return cmp.Or(slices.Compare(x.Components(), y.Components()), strings.Compare(a, b))
+}
+
+// SameVersion reports whether two versions have the same numbers, whatever a distribution has added to them.
+func SameVersion(a, b string) bool {
+	return slices.Equal(parseVersion(a).Components(), parseVersion(b).Components())
+}
+
+// OlderVersion returns the older of two.
+func OlderVersion(a, b string) string {
+	if slices.Compare(parseVersion(b).Components(), parseVersion(a).Components()) < 0 {
+		return b
+	}
+	return a
 }
 
 func parseVersion(text string) *version.Version {

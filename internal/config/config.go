@@ -5,6 +5,7 @@ package config
 import (
 	"time"
 
+	"github.com/slipway/slipway/internal/addons"
 	"github.com/slipway/slipway/internal/contract"
 )
 
@@ -49,7 +50,7 @@ type Temporal struct {
 
 // Dial limits the connections that users can make the server open.
 type Dial struct {
-	Allow []string `mapstructure:"allow" doc:"The ranges where imported clusters and chart repositories may be. Default: anywhere but loopback. Link-local is never allowed."`
+	Allow []string `mapstructure:"allow" doc:"The ranges where imported clusters, chart repositories and the endpoints that cluster files name may be. Default: anywhere but loopback. Link-local is never allowed."`
 }
 
 // Log is the JSON log on standard error.
@@ -98,6 +99,7 @@ type Worker struct {
 	TokenTTL       time.Duration `mapstructure:"token-ttl" default:"30m" doc:"How long a bootstrap token lasts unless the request says."`
 	HealthInterval time.Duration `mapstructure:"health-interval" default:"5m" doc:"How often every cluster is looked at."`
 	SweepInterval  time.Duration `mapstructure:"sweep-interval" default:"1m" doc:"How often dead operations and late attempts are cleaned up after."`
+	Helm           addons.Limits `mapstructure:"helm"`
 }
 
 // Git is where clusters' repositories are.

@@ -28,6 +28,9 @@ type Acceptance struct {
 	ManualInstall   bool `json:"manualInstall,omitempty"`
 	DeleteOnFailure bool `json:"deleteOnFailure,omitempty"`
 
+	// Recovers is set where an update follows one that failed.
+	Recovers bool `json:"recovers,omitempty"`
+
 	// Displaced is the operation that a delete took the cluster from, and Joined the delete that it joins.
 	Displaced string `json:"displaced,omitempty"`
 	Joined    string `json:"joined,omitempty"`
@@ -55,6 +58,8 @@ type Change struct {
 	Provisional bool `json:"provisional,omitempty"`
 	// Hosts is how many usable hosts each role needs before the change can begin.
 	Hosts map[string]int `json:"hosts,omitempty"`
+	// Trials are the roles whose version and flags are tried on a host first.
+	Trials []string `json:"trials,omitempty"`
 	// Addons are those to install. DropsAddons is set where there may be some to uninstall.
 	Addons      []Addon `json:"addons,omitempty"`
 	DropsAddons bool    `json:"dropsAddons,omitempty"`

@@ -3,6 +3,7 @@
 package contract
 
 import (
+	"strings"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -125,6 +126,8 @@ type Result struct {
 	Warnings  []string       `json:"warnings,omitempty"`
 	// Leftovers lists what a delete could not remove, or cannot tell is gone.
 	Leftovers []string `json:"leftovers,omitempty"`
+	// Unchanged is set where an operation stopped before its first effect.
+	Unchanged bool `json:"unchanged,omitempty"`
 	// Expires is when an issued token does.
 	Expires time.Time `json:"expires,omitzero"`
 }
@@ -144,4 +147,14 @@ type Look struct {
 	Done bool `json:"done,omitempty"`
 	// Words say what is still missing.
 	Words string `json:"words,omitempty"`
+	// WayOut says what a person can do about it, in a sentence.
+	WayOut string `json:"-"`
+}
+
+// String returns the words, and then the way out.
+func (l Look) String() string {
+	if l.WayOut == "" {
+		return l.Words
+	}
+	return strings.TrimSuffix(l.Words, ".") + ". " + l.WayOut
 }

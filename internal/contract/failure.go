@@ -3,6 +3,7 @@ package contract
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -44,6 +45,7 @@ const (
 	Rejected         Reason = "Rejected" // by Kubernetes or the git host
 	NotOurs          Reason = "NotOurs"  // something in the way lacks the cluster's mark
 	BootstrapFailed  Reason = "BootstrapFailed"
+	FlagsRejected    Reason = "FlagsRejected" // by the component that they are for, in a trial on a host
 	AddonFailed      Reason = "AddonFailed"
 	Unavailable      Reason = "Unavailable" // a dependency kept failing
 )
@@ -56,6 +58,17 @@ type Failure struct {
 }
 
 func (f *Failure) Error() string { return f.Message }
+
+// Concluded returns the failure as an operation's last word. That says that nothing was changed, or else gives advice.
+func (f *Failure) Concluded(unchanged bool, advice string) *Failure {
+	concluded := *f
+	if unchanged {
+		concluded.Message = strings.TrimSuffix(f.Message, ".") + ". Nothing was changed"
+	} else if advice != "" {
+		concluded.Message += "; " + advice
+	}
+	return &concluded
+}
 
 // Fail returns a Failure.
 func Fail(reason Reason, format string, args ...any) error {

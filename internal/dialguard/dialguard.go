@@ -57,6 +57,20 @@ func (g Guard) CheckHost(host string) error {
 	return nil
 }
 
+// CheckName refuses a host that is, or now resolves to, a forbidden address. A name that does not
+// resolve yet passes.
+func (g Guard) CheckName(ctx context.Context, host string) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	for _, address := range addresses {
+		if err := g.Check(address); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Dial checks each address after it has been resolved and before it is dialled, so no answer from
 // DNS and no redirect gets round the guard.
 func (g Guard) Dial(ctx context.Context, network, address string) (net.Conn, error) {

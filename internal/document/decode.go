@@ -14,10 +14,13 @@ import (
 
 // Decode reads YAML or JSON by the json tags of T. It returns all that it could read, whatever
 // the problems.
-func Decode[T any](data []byte) (T, Problems) {
+func Decode[T any](data []byte) (T, Problems) { return DecodeUpTo[T](data, MaxSize) }
+
+// DecodeUpTo is Decode for a document that Slipway wrote, and that may be larger than a file.
+func DecodeUpTo[T any](data []byte, size int) (T, Problems) {
 	var value T
 	var d decoder
-	if root, err := parse(data); err != nil {
+	if root, err := parse(data, size); err != nil {
 		d.Add("", "%v", err)
 	} else {
 		d.decode(root, reflect.ValueOf(&value).Elem(), "")
@@ -102,7 +105,7 @@ func (d *decoder) decodeStruct(node *yaml.Node, into reflect.Value, path string)
 		if index, known := fields[key]; known {
 			d.decode(value, into.FieldByIndex(index), join(path, key))
 		} else {
-			d.Add(join(path, key), "unknown field%s", Suggest(key, slices.Sorted(maps.Keys(fields))))
+			d.AddCoded(UnknownField, join(path, key), "unknown field%s", Suggest(key, slices.Sorted(maps.Keys(fields))))
 		}
 	}
 }

@@ -60,11 +60,11 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestEveryProblemIsNamed(t *testing.T) {
 	_, problems := Decode[sample]([]byte("versio: 1\ncount: many\nitems: [{labels: [a]}, {on: maybe, on: true}]"))
 	assert.Equal(t, Problems{
-		{"versio", `unknown field; did you mean "version"?`},
-		{"count", "must be a whole number"},
-		{"items[0].labels", "must be a mapping, such as {key: value}"},
-		{"items[1].on", "must be true or false"},
-		{"items[1].on", "is given twice; remove one"},
+		{"versio", `unknown field; did you mean "version"?`, UnknownField},
+		{"count", "must be a whole number", Invalid},
+		{"items[0].labels", "must be a mapping, such as {key: value}", Invalid},
+		{"items[1].on", "must be true or false", Invalid},
+		{"items[1].on", "is given twice; remove one", Invalid},
 	}, problems)
 }
 
@@ -136,7 +136,7 @@ func TestWhatWasPastedIsNamed(t *testing.T) {
 		"name:\u00a0a\nother: b":          "no-break spaces",
 		"{\n // why\n \"name\": \"a\"\n}": "a comment begins with #",
 	} {
-		_, err := parse([]byte(text))
+		_, err := parse([]byte(text), MaxSize)
 		assert.ErrorContains(t, err, want)
 	}
 }

@@ -16,24 +16,39 @@ import (
 
 // Limits of a document. Temporal takes a workflow's input up to 2 MB.
 const (
-	MaxSize  = 1 << 20
-	maxDepth = 64
+	MaxSize = 1 << 20
+	// MaxEncodedSize is what JSON may make of that, with its six bytes for an escaped character.
+	MaxEncodedSize = 7 * MaxSize
+	maxDepth       = 64
 	// maxValues also bounds what aliases can expand to.
 	maxValues = 100_000
 )
 
-// parse returns the one document in data, with aliases and merge keys expanded.
-func parse(data []byte) (*yaml.Node, error) {
-	if len(data) > MaxSize {
-		return nil, fmt.Errorf("the file is larger than %d MiB", MaxSize>>20)
+// TooLarge reports whether data is more than a file may be. JSON is measured without its escapes.
+func TooLarge(data []byte) bool {
+	if len(data) <= MaxSize {
+		return false
 	}
+	_, err := parse(data, MaxSize)
+	return err != nil
+}
+
+// parse returns the one document in data, with aliases and merge keys expanded.
+func parse(data []byte, size int) (*yaml.Node, error) {
+	if len(data) > size && (len(data) > MaxEncodedSize || !json.Valid(data)) {
+		return nil, fmt.Errorf("the file is larger than %d MiB", size>>20)
+	}
+	e := &expander{size: size}
 	// JSON is nearly YAML, but the YAML parser refuses its escaped emoji and its longest keys.
 	if json.Valid(data) {
+		if bytes.Count(data, []byte(",")) > size {
+			return nil, e.tooMuch()
+		}
 		root, err := parseJSON(json.NewDecoder(bytes.NewReader(data)), 0)
 		if err != nil {
 			return nil, err
 		}
-		return new(expander).expand(root, 0)
+		return e.expand(root, 0)
 	}
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
@@ -42,7 +57,7 @@ func parse(data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF) && root == nil:
 			return nil, errors.New("the file is empty")
 		case errors.Is(err, io.EOF):
-			return new(expander).expand(root, 0)
+			return e.expand(root, 0)
 		case err != nil:
 			return nil, explain(err, data)
 		case isNull(document.Content[0]):
@@ -109,15 +124,19 @@ func parseJSON(decoder *json.Decoder, depth int) (*yaml.Node, error) {
 }
 
 // An expander copies a tree, and counts what it makes.
-type expander struct{ values, bytes int }
+type expander struct{ size, values, bytes int }
+
+func (e *expander) tooMuch() error {
+	return fmt.Errorf("the file expands to more than %d values or %d MiB", maxValues, e.size>>20)
+}
 
 func (e *expander) expand(node *yaml.Node, depth int) (*yaml.Node, error) {
 	e.values, e.bytes = e.values+1, e.bytes+len(node.Value)
 	switch {
 	case depth > maxDepth:
 		return nil, errTooDeep
-	case e.values > maxValues || e.bytes > MaxSize:
-		return nil, fmt.Errorf("the file expands to more than %d values or %d MiB", maxValues, MaxSize>>20)
+	case e.values > maxValues || e.bytes > e.size:
+		return nil, e.tooMuch()
 	case node.Kind == yaml.AliasNode:
 		return e.expand(node.Alias, depth+1)
 	}

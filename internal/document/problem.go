@@ -1,6 +1,7 @@
 package document
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 )
@@ -9,7 +10,20 @@ import (
 type Problem struct {
 	Field   string `json:"field,omitempty" doc:"The field's path, such as pools[0].count. Empty if the problem is with the whole file."`
 	Message string `json:"message"`
+	Code    string `json:"code,omitempty" doc:"Stable: UnknownField, Required, Fixed, RangeTaken, RangesUsedUp, or for any other problem, Invalid."`
 }
+
+// The codes of problems.
+const (
+	Invalid      = "Invalid"
+	UnknownField = "UnknownField"
+	Required     = "Required"
+	// Fixed is a change of a field that a cluster keeps for life.
+	Fixed = "Fixed"
+	// RangeTaken and RangesUsedUp go away when another cluster is deleted.
+	RangeTaken   = "RangeTaken"
+	RangesUsedUp = "RangesUsedUp"
+)
 
 func (p Problem) String() string {
 	if p.Field == "" {
@@ -26,10 +40,15 @@ const (
 	maxMessage  = 600
 )
 
-// Add notes a problem. Past a hundred, more would help nobody, and are dropped.
+// Add notes a problem whose code is Invalid.
 func (p *Problems) Add(field, format string, args ...any) {
+	p.AddCoded(Invalid, field, format, args...)
+}
+
+// AddCoded notes a problem. Past a hundred, more would help nobody, and are dropped.
+func (p *Problems) AddCoded(code, field, format string, args ...any) {
 	if len(*p) < maxProblems {
-		*p = append(*p, Problem{Field: shorten(field), Message: shorten(fmt.Sprintf(format, args...))})
+		*p = append(*p, Problem{Field: shorten(field), Message: shorten(fmt.Sprintf(format, args...)), Code: code})
 	}
 }
 
@@ -39,7 +58,7 @@ func (p *Problems) Merge(later Problems) {
 	earlier := *p
 	for _, problem := range later {
 		if !earlier.Concern(problem.Field) {
-			p.Add(problem.Field, "%s", problem.Message)
+			p.AddCoded(cmp.Or(problem.Code, Invalid), problem.Field, "%s", problem.Message)
 		}
 	}
 }

@@ -18,6 +18,9 @@ type Object = unstructured.Unstructured
 
 // Parse returns the objects of a YAML stream, with lists unpacked.
 func Parse(text string) ([]*Object, error) {
+	if err := checkGrowth(text); err != nil {
+		return nil, err
+	}
 	var objects []*Object
 	for decoder, n := yaml.NewYAMLToJSONDecoder(strings.NewReader(text)), 1; ; n++ {
 		var raw runtime.RawExtension

@@ -4,7 +4,9 @@ package redact
 import (
 	"encoding/base64"
 	"encoding/json"
+	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -25,17 +27,33 @@ var shapes = []*regexp.Regexp{
 
 var urlPassword = regexp.MustCompile(`(://[^/\s:@]*:)[^/\s@]+@`)
 
-// Text masks the known secrets, plain, quoted or in base64, and whatever else looks like one.
+// minLine is the length from which one line of a secret is masked by itself, since messages quote the line at fault.
+const minLine = 12
+
+// Text masks the known secrets, plain, quoted, escaped for a URL or in base64, and whatever else looks
+// like one. It also replaces NUL, which PostgreSQL does not take.
 func Text(text string, known ...string) string {
+	var forms []string
 	for _, secret := range known {
-		if secret = strings.TrimSpace(secret); secret != "" {
-			inGo := strconv.Quote(secret)
-			inJSON, _ := json.Marshal(secret)
-			for _, form := range []string{secret, inGo[1 : len(inGo)-1], string(inJSON[1 : len(inJSON)-1]), base64.RawStdEncoding.EncodeToString([]byte(secret))} {
-				text = strings.ReplaceAll(text, form, mask)
+		if secret = strings.TrimSpace(secret); secret == "" {
+			continue
+		}
+		inGo := strconv.Quote(secret)
+		inJSON, _ := json.Marshal(secret)
+		forms = append(forms, secret, inGo[1:len(inGo)-1], string(inJSON[1:len(inJSON)-1]),
+			url.QueryEscape(secret), base64.RawStdEncoding.EncodeToString([]byte(secret)))
+		for line := range strings.Lines(secret) {
+			if line = strings.TrimSpace(line); len(line) >= minLine {
+				forms = append(forms, line)
 			}
 		}
 	}
+	// One secret may be part of another, as an old password often is of the new.
+	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
+	for _, form := range forms {
+		text = strings.ReplaceAll(text, form, mask)
+	}
+	text = strings.ReplaceAll(text, "\x00", "?")
 	for _, shape := range shapes {
 		text = shape.ReplaceAllString(text, "${1}"+mask)
 	}

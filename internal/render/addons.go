@@ -17,15 +17,42 @@ import (
 	"github.com/slipway/slipway/internal/manifest"
 )
 
+// maxAddon bounds an add-on as it is committed, which can be several times what a file has of it.
+const maxAddon = 16 << 20
+
+// An AddonCache has the result of reading each manifest of a cluster file, by its text.
+type AddonCache map[string]ownManifest
+
+type ownManifest struct {
+	text string
+	err  error
+}
+
+func (c AddonCache) read(text string) (string, error) {
+	own, known := c[text]
+	if !known {
+		addon := cluster.Addon{Manifest: text}
+		if own.err = checkOwnManifest(text); own.err == nil {
+			own.err = placeSecrets(&addon)
+		}
+		if own.text = addon.Manifest; c != nil {
+			c[text] = own
+		}
+	}
+	return own.text, own.err
+}
+
 func (r *renderer) renderAddons() {
 	for _, addon := range r.Cluster.Addons {
 		var err error
-		if slices.Contains(r.Cluster.TemplateAddons, addon.Name) {
-			err = r.expandAddon(&addon)
-		} else if addon.Helm == nil {
-			err = checkOwnManifest(addon.Manifest)
-		}
-		if err == nil {
+		switch {
+		case slices.Contains(r.Cluster.TemplateAddons, addon.Name):
+			if err = r.expandAddon(&addon); err == nil {
+				err = placeSecrets(&addon)
+			}
+		case addon.Helm == nil:
+			addon.Manifest, err = r.Addons.read(addon.Manifest)
+		default:
 			err = placeSecrets(&addon)
 		}
 		if err != nil {
@@ -106,7 +133,9 @@ func placeSecrets(addon *cluster.Addon) error {
 			return err
 		}
 	}
-	addon.Manifest = stream(set)
+	if addon.Manifest = stream(set); len(addon.Manifest) > maxAddon/2 {
+		return fmt.Errorf("written out in full, the manifest is larger than %d MiB", maxAddon/2>>20)
+	}
 	return nil
 }
 

@@ -208,6 +208,9 @@ func (r *renderer) expand(text string, pool *cluster.ResolvedPool) (objects, err
 func (r *renderer) keep(set objects) {
 	for _, o := range set {
 		for _, problem := range r.heldBack[o] {
+			if problem.Message == Required {
+				problem.Code = document.Required
+			}
 			r.problems.Merge(document.Problems{problem})
 		}
 	}

@@ -55,6 +55,7 @@ func (r *renderer) configureControlPlane(spec *bootstrapv1.KubeadmConfigSpec) {
 			node.Taints = &[]corev1.Taint{}
 		}
 	}
+	r.noteFlags(cluster.ControlPlaneRole, spec)
 }
 
 func (r *renderer) configureNode(node *bootstrapv1.NodeRegistrationOptions, pool cluster.Pool) {

@@ -117,11 +117,13 @@ func (r *renderer) configureBootstrap(o *object, pool cluster.ResolvedPool) erro
 	case o != nil && o.GetKind() == "KubeadmConfigTemplate":
 		return edit(o, func(t *bootstrapv1.KubeadmConfigTemplate) error {
 			r.configureNode(&t.Spec.Template.Spec.JoinConfiguration.NodeRegistration, pool.Pool)
+			r.noteFlags(pool.Name, &t.Spec.Template.Spec)
 			return nil
 		})
 	case o != nil && o.GetKind() == "KubeadmConfig":
 		return edit(o, func(c *bootstrapv1.KubeadmConfig) error {
 			r.configureNode(&c.Spec.JoinConfiguration.NodeRegistration, pool.Pool)
+			r.noteFlags(pool.Name, &c.Spec)
 			return nil
 		})
 	case needsKubeadm(pool.Pool):

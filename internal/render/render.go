@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/internal/catalog"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/document"
@@ -25,6 +26,8 @@ type Input struct {
 	Cluster cluster.Resolved
 	// Templates holds, by revision, each one that Cluster names.
 	Templates map[string]catalog.Template
+	// Addons, if it is not nil, spares the renderings that share it from reading the same add-on twice.
+	Addons AddonCache
 }
 
 // Output is what a revision of a cluster consists of.
@@ -35,7 +38,9 @@ type Output struct {
 	Addons []cluster.Addon
 	// Machines has a digest for each role, which changes just when its machines must be replaced.
 	Machines map[string]string
-	Values   SiteValues
+	// Flags has those of each role that a host can try.
+	Flags  map[string]hosts.Flags
+	Values SiteValues
 }
 
 // SiteValues is site-values.yaml. With the template, it reproduces the manifests.
@@ -60,7 +65,7 @@ type renderer struct {
 // Render returns a cluster's manifests, or what is wrong with its file or its template.
 func Render(in Input) (Output, document.Problems) {
 	r := &renderer{Input: in, heldBack: map[*object]document.Problems{}}
-	r.out = Output{Machines: map[string]string{}, Values: SiteValues{ID: in.ID, Namespace: r.namespace(), Cluster: in.Cluster}}
+	r.out = Output{Machines: map[string]string{}, Flags: map[string]hosts.Flags{}, Values: SiteValues{ID: in.ID, Namespace: r.namespace(), Cluster: in.Cluster}}
 	if !in.Cluster.Imported {
 		r.out.Values.Variables, r.out.Values.PoolVariables = r.variables(nil), map[string]Variables{}
 		if err := r.renderObjects(); err != nil {

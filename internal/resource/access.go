@@ -67,8 +67,9 @@ type CloudAccount struct {
 
 // A Secret is a value that cluster files name. No route returns the value.
 type Secret struct {
-	Name      string    `json:"name"`
-	UpdatedAt time.Time `json:"updatedAt"`
+	Name              string    `json:"name"`
+	UpdatedAt         time.Time `json:"updatedAt"`
+	AllowedInClusters bool      `json:"allowedInClusters,omitempty" doc:"For a shared secret: templates may put it into clusters, whose users can then read it."`
 }
 
 // A Template describes a stack template.

@@ -3,6 +3,8 @@
 package resource
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/slipway/slipway/internal/cluster"
@@ -17,29 +19,30 @@ type Page[T any] struct {
 
 // A Cluster is a cluster's record.
 type Cluster struct {
-	ID           string            `json:"id" doc:"Unique for all time, where a name can be used again."`
-	Name         string            `json:"name"`
-	Organization string            `json:"organization"`
-	Status       cluster.Status    `json:"status"`
-	Labels       map[string]string `json:"labels,omitempty"`
-	Imported     bool              `json:"imported,omitempty"`
-	Paused       bool              `json:"paused,omitempty"`
-	Template     string            `json:"template,omitempty"`
-	Version      string            `json:"version,omitempty" doc:"The exact version that the file resolves to, or that an imported cluster runs."`
-	NewerVersion string            `json:"newerVersion,omitempty" doc:"The newest version of the cluster's channel, if that is newer."`
-	Deprecation  string            `json:"deprecation,omitempty" doc:"The template's notice on the version."`
-	Network      cluster.Network   `json:"network,omitzero" doc:"The ranges that the cluster has been given."`
-	Interface    string            `json:"interface,omitempty" doc:"The hosts' network interface, if the file or a default names one."`
-	Health       Health            `json:"health"`
-	Spec         cluster.Spec      `json:"spec" doc:"The file as it was last accepted."`
-	ETag         string            `json:"etag" doc:"For If-Match. It changes when spec does."`
-	Revision     int               `json:"revision"`
-	Repository   string            `json:"repository,omitempty"`
-	Namespace    string            `json:"namespace" doc:"Where the cluster's objects are in the management cluster."`
-	Operation    *Operation        `json:"operation,omitempty" doc:"The operation that has the cluster, or last had it. Left out of lists."`
-	CreatedAt    time.Time         `json:"createdAt"`
-	UpdatedAt    time.Time         `json:"updatedAt"`
-	DeletedAt    *time.Time        `json:"deletedAt,omitempty"`
+	ID             string            `json:"id" doc:"Unique for all time, where a name can be used again."`
+	Name           string            `json:"name"`
+	Organization   string            `json:"organization"`
+	Status         cluster.Status    `json:"status"`
+	Labels         map[string]string `json:"labels,omitempty"`
+	Imported       bool              `json:"imported,omitempty"`
+	Paused         bool              `json:"paused,omitempty"`
+	Template       string            `json:"template,omitempty"`
+	Version        string            `json:"version,omitempty" doc:"The exact version that the file resolves to, or that an imported cluster runs."`
+	RunningVersion string            `json:"runningVersion,omitempty" doc:"The oldest version that its API server or a kubelet ran at the last look."`
+	NewerVersion   string            `json:"newerVersion,omitempty" doc:"The newest version of the cluster's channel, if that is newer."`
+	Deprecation    string            `json:"deprecation,omitempty" doc:"The template's notice on the version."`
+	Network        cluster.Network   `json:"network,omitzero" doc:"The ranges that the cluster has been given."`
+	Interface      string            `json:"interface,omitempty" doc:"The hosts' network interface, if the file or a default names one."`
+	Health         Health            `json:"health"`
+	Spec           cluster.Spec      `json:"spec" doc:"The file as it was last accepted."`
+	ETag           string            `json:"etag" doc:"For If-Match. It changes when spec does."`
+	Revision       int               `json:"revision"`
+	Repository     string            `json:"repository,omitempty"`
+	Namespace      string            `json:"namespace" doc:"Where the cluster's objects are in the management cluster."`
+	Operation      *Operation        `json:"operation,omitempty" doc:"The operation that has the cluster, or last had it. Left out of lists."`
+	CreatedAt      time.Time         `json:"createdAt"`
+	UpdatedAt      time.Time         `json:"updatedAt"`
+	DeletedAt      *time.Time        `json:"deletedAt,omitempty"`
 }
 
 // HealthState sums up a look at a cluster.
@@ -53,17 +56,21 @@ const (
 	Unreachable HealthState = "unreachable"
 )
 
-// Health is the latest look at a cluster. While it is unreachable, the facts are the last known.
+// Health is the latest look at a cluster. While it is unreachable or unknown, the facts are the last known.
 type Health struct {
 	State              HealthState `json:"state" enum:"unknown,healthy,degraded,unreachable"`
 	Message            string      `json:"message,omitempty"`
+	Since              time.Time   `json:"since,omitzero" doc:"When the cluster was first seen in this state."`
 	Version            string      `json:"version,omitempty"`
+	OldestVersion      string      `json:"oldestVersion,omitempty" doc:"That of the API server or of a kubelet, whichever is older."`
 	Nodes              int         `json:"nodes"`
 	ReadyNodes         int         `json:"readyNodes"`
+	WantedNodes        int         `json:"wantedNodes,omitempty" doc:"How many nodes the cluster should have. Left out for an imported one."`
 	Endpoint           string      `json:"endpoint,omitempty"`
 	CA                 string      `json:"ca,omitempty" doc:"The PEM certificate of the cluster's authority. Left out of lists."`
 	CertificatesExpire time.Time   `json:"certificatesExpire,omitzero" doc:"When the API's certificate, or Slipway's credential, runs out."`
-	Drift              []string    `json:"drift,omitempty" doc:"How the management cluster differs from the cluster's commit."`
+	Drift              []string    `json:"drift,omitempty" doc:"How git, the management cluster, the add-ons and the nodes differ from the cluster's commit."`
+	DriftUnknown       string      `json:"driftUnknown,omitempty" doc:"Why the last look for drift failed. drift is then what was last known."`
 	CheckedAt          time.Time   `json:"checkedAt,omitzero"`
 }
 
@@ -71,8 +78,18 @@ type Health struct {
 // has failed to be renewed, or is the user's to renew.
 const ExpiryNotice = 14 * 24 * time.Hour
 
-// GitDrift begins each entry of Health.Drift that is about the repository itself.
-const GitDrift = "git: "
+// These begin the entries of Health.Drift that are about the repository itself, about an add-on, and
+// about a version that a node runs. Applying the file mends all but the last.
+const (
+	GitDrift   = "git: "
+	AddonDrift = "add-on "
+	NodeDrift  = "node: "
+)
+
+// DriftOf returns the entries that have a prefix.
+func DriftOf(prefix string, drift []string) []string {
+	return slices.DeleteFunc(slices.Clone(drift), func(entry string) bool { return !strings.HasPrefix(entry, prefix) })
+}
 
 // A Plan is what applying a file would do.
 type Plan struct {
@@ -81,7 +98,7 @@ type Plan struct {
 	Action       Action     `json:"action" enum:"create,update,resume,wait,none"`
 	ETag         string     `json:"etag,omitempty" doc:"For If-Match, so that what is applied is what was planned."`
 	Steps        []PlanStep `json:"steps,omitempty"`
-	Drift        []string   `json:"drift,omitempty" doc:"What would be put right besides."`
+	Drift        []string   `json:"drift,omitempty" doc:"How the cluster differs from its commit. All is put right but the entries that begin with node:."`
 	Warnings     []string   `json:"warnings,omitempty"`
 	Operation    string     `json:"operation,omitempty" doc:"The operation that has the cluster now."`
 }
@@ -119,6 +136,7 @@ type DeletePlan struct {
 	Releases      []string `json:"releases,omitempty" doc:"Helm releases that Slipway did not install."`
 	// Refusal is why the delete would be refused.
 	Refusal  string   `json:"refusal,omitempty"`
+	Reason   string   `json:"reason,omitempty" doc:"The refusal's stable reason, such as Protected."`
 	Warnings []string `json:"warnings,omitempty"`
 }
 

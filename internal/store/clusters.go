@@ -24,6 +24,8 @@ type Cluster struct {
 	Spec       cluster.Spec
 	Resolved   cluster.Resolved
 	Generation int
+	// HighestGeneration is above Generation once a file has been put back.
+	HighestGeneration int
 	// Revision is the last one that was begun, and Installed whether any has been applied.
 	Revision  int
 	Installed bool
@@ -39,7 +41,7 @@ type Cluster struct {
 	DeletedAt     *time.Time
 }
 
-const selectClusters = `SELECT id, organization, name, status, spec, resolved, generation, revision, installed, holder,
+const selectClusters = `SELECT id, organization, name, status, spec, resolved, generation, highest_generation, revision, installed, holder,
 	last_operation, repository, kube_uid, paused, health, created_at, updated_at, deleted_at FROM clusters `
 
 // Ref names the cluster in the management cluster.
@@ -95,6 +97,7 @@ func (s *Store) SaveCluster(ctx context.Context, c Cluster) error {
 			holder, last_operation, kube_uid, paused, health, created_at)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, coalesce($8, '{}'::jsonb), $9, coalesce($10, '{}'::cidr[]), $11, $12, $13, $14, $15, $16)
 		ON CONFLICT (id) DO UPDATE SET status = $4, spec = $5, resolved = $6, generation = $7, labels = excluded.labels,
+			highest_generation = greatest(clusters.highest_generation, clusters.generation),
 			ranges = excluded.ranges, holder = $11, last_operation = $12, paused = $14, updated_at = now()`,
 		c.ID, c.Organization, c.Name, c.Status, c.Spec, c.Resolved, c.Generation, c.Spec.Labels, c.Spec.CloudAccount,
 		cluster.Ranges(c.Resolved.Network), c.Holder, c.LastOperation, c.KubeUID, c.Paused, c.Health, c.CreatedAt)
@@ -103,6 +106,16 @@ func (s *Store) SaveCluster(ctx context.Context, c Cluster) error {
 // TakenRanges returns the ranges of an organization's clusters, but for one.
 func (s *Store) TakenRanges(ctx context.Context, organization, except string) ([]netip.Prefix, error) {
 	return column[netip.Prefix](ctx, s, `SELECT DISTINCT unnest(ranges) FROM clusters WHERE organization = $1 AND id <> $2 AND deleted_at IS NULL`, organization, except)
+}
+
+// SetPaused notes what a pause or a resume wants, unless that has ended, or a later one has begun.
+func (s *Store) SetPaused(ctx context.Context, op Operation, paused bool) error {
+	return s.run(ctx, `
+		UPDATE clusters SET paused = $3, updated_at = now() FROM operations o
+		WHERE clusters.id = $1 AND o.id = $2 AND o.ended_at IS NULL AND NOT EXISTS (
+			SELECT FROM operations later WHERE (later.organization, later.cluster_name) = (o.organization, o.cluster_name)
+			AND later.requested_at > o.requested_at AND later.kind IN ($4, $5) AND later.steps <> '[]')`,
+		op.ClusterID, op.ID, paused, contract.PauseCluster, contract.ResumeCluster)
 }
 
 // SetRepository notes where a cluster's repository is.

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -41,14 +40,14 @@ type Operation struct {
 const selectOperations = `SELECT id, workflow_id, first_run_id, run_id, kind, organization, cluster_name, cluster_id, requester, digest,
 	state, acceptance, steps, waiting_for, hosts_wanted, notices, leftovers, result, failure, diagnosis, requested_at, ended_at FROM operations `
 
-// AddOperation records one that has been accepted, or with a failure, one that has been refused.
+// AddOperation records one that has been accepted, or with a failure, one that has been refused or cancelled.
 func (s *Store) AddOperation(ctx context.Context, o Operation) error {
 	return s.run(ctx, `
 		INSERT INTO operations (id, workflow_id, first_run_id, run_id, kind, organization, cluster_name, cluster_id, requester,
-			digest, state, acceptance, failure, requested_at, ended_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, CASE WHEN $13::json IS NOT NULL THEN now() END)`,
+			digest, state, acceptance, failure, requested_at, result, ended_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, CASE WHEN $13::json IS NOT NULL THEN now() END)`,
 		o.ID, text(o.WorkflowID), o.FirstRunID, o.RunID, o.Kind, o.Organization, o.ClusterName, o.ClusterID, text(o.Requester),
-		text(o.Digest), o.State, o.Acceptance, o.Failure, o.RequestedAt)
+		text(o.Digest), o.State, o.Acceptance, o.Failure, o.RequestedAt, o.Result)
 }
 
 // Operation returns an operation by its ID.
@@ -67,6 +66,28 @@ func (s *Store) Operations(ctx context.Context, organization, name, after string
 	return all[Operation](ctx, s, selectOperations+`
 		WHERE organization = $1 AND cluster_name = $2 AND ($3 = '' OR (requested_at, id) < (SELECT requested_at, id FROM operations WHERE id = $3))
 		ORDER BY requested_at DESC, id DESC LIMIT $4`, organization, name, text(after), limit)
+}
+
+// RunningOperations returns those on a cluster that have not ended.
+func (s *Store) RunningOperations(ctx context.Context, clusterID string) ([]Operation, error) {
+	return all[Operation](ctx, s, selectOperations+`WHERE cluster_id = $1 AND ended_at IS NULL`, clusterID)
+}
+
+// Warnings returns those of the operation's acceptance, and after its end, those that it added.
+func (o Operation) Warnings() []string {
+	if len(o.Result.Warnings) > 0 {
+		return o.Result.Warnings
+	}
+	return o.Acceptance.Warnings
+}
+
+// OperationToRetry returns the latest that has had a cluster. It passes over deletes that never began,
+// and where an earlier operation has left the cluster in an error, over all that had no effect.
+func (s *Store) OperationToRetry(ctx context.Context, c Cluster) (Operation, error) {
+	return first(all[Operation](ctx, s, selectOperations+`WHERE organization = $1 AND cluster_name = $2 AND cluster_id = $3
+		AND kind = ANY($4) AND acceptance->>'joined' IS NULL AND (result->>'unchanged' IS NULL OR kind <> $5 AND $7)
+		ORDER BY id = $6 DESC, requested_at DESC LIMIT 1`,
+		c.Organization, c.Name, c.ID, contract.HoldingKinds, contract.DeleteCluster, c.LastOperation, c.Status == cluster.Running))
 }
 
 // A Run is the workflow behind an operation that has not ended.
@@ -127,40 +148,6 @@ func (s *Store) Notice(ctx context.Context, id, words string) (bool, error) {
 // AddLeftovers adds to what an operation could not remove.
 func (s *Store) AddLeftovers(ctx context.Context, id string, leftovers ...string) error {
 	return s.run(ctx, `UPDATE operations SET leftovers = leftovers || ARRAY(SELECT unnest($2::text[]) EXCEPT SELECT unnest(leftovers) ORDER BY 1) WHERE id = $1`, id, leftovers)
-}
-
-// An Ending is how an operation ended.
-type Ending struct {
-	Result    contract.Result
-	Failure   *contract.Failure
-	Diagnosis *resource.Diagnosis
-}
-
-// EndOperation ends an operation, and if it holds its cluster, lets go of that with the status that
-// follows. It reports whether this call did so: an operation ends once.
-func (s *Store) EndOperation(ctx context.Context, id string, end Ending) (ended bool, err error) {
-	err = s.Transact(ctx, func(tx *Store) error {
-		c, err := first(all[Cluster](ctx, tx, selectClusters+`WHERE id = (SELECT cluster_id FROM operations WHERE id = $1) AND holder = $1 FOR UPDATE`, id))
-		held := err == nil
-		if !held && !errors.Is(err, ErrNotFound) {
-			return err
-		}
-		state := resource.Succeeded
-		if end.Failure != nil {
-			state, end.Result.Status = resource.Failed, cluster.AfterFailure(c.Status)
-			if end.Failure.Reason == contract.Cancelled || end.Failure.Reason == contract.Superseded {
-				state = resource.Cancelled
-			}
-		}
-		ended, err = tx.exec(ctx, `UPDATE operations SET state = $2, result = $3, failure = $4, diagnosis = $5, ended_at = now(),
-			waiting_for = '', hosts_wanted = NULL WHERE id = $1 AND ended_at IS NULL`, id, state, end.Result, end.Failure, end.Diagnosis)
-		if err != nil || !held {
-			return err
-		}
-		return tx.run(ctx, `UPDATE clusters SET holder = '', status = $2, updated_at = now(), deleted_at = CASE WHEN $2 = $3 THEN now() END
-			WHERE id = $1`, c.ID, end.Result.Status, cluster.Deleted)
-	})
-	return ended, err
 }
 
 // text makes any string fit a column: PostgreSQL takes neither NUL nor broken UTF-8.

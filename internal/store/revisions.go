@@ -35,6 +35,12 @@ func (s *Store) Revision(ctx context.Context, clusterID string, number int) (Rev
 	return first(all[Revision](ctx, s, `SELECT cluster_id, number, stamp, summary, asked, state, commit FROM revisions WHERE cluster_id = $1 AND number = $2`, clusterID, number))
 }
 
+// LastStateAt returns the state of the last revision that was begun with a version of Kubernetes.
+func (s *Store) LastStateAt(ctx context.Context, clusterID, version string) (cluster.Resolved, error) {
+	return first(column[cluster.Resolved](ctx, s, `SELECT state FROM revisions
+		WHERE cluster_id = $1 AND commit <> '' AND state->>'version' = $2 ORDER BY number DESC LIMIT 1`, clusterID, text(version)))
+}
+
 // BeginRevision notes a revision's commit, and makes it the cluster's current one, if holder still
 // has the cluster. The first commit stands, and the current revision never goes back.
 func (s *Store) BeginRevision(ctx context.Context, holder string, r Revision, kinds []schema.GroupKind) error {

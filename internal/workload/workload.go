@@ -21,8 +21,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/dialguard"
 	"github.com/slipway/slipway/internal/kubeconfig"
+	"github.com/slipway/slipway/internal/redact"
 	"github.com/slipway/slipway/internal/resource"
 	"github.com/slipway/slipway/internal/version"
 )
@@ -34,6 +36,7 @@ type Cluster struct {
 	*kubernetes.Clientset
 
 	Config kubeconfig.Config
+	Guard  dialguard.Guard
 	REST   *rest.Config
 	HTTP   *http.Client
 	// servingExpires is the end of the certificate that the API last presented.
@@ -49,7 +52,7 @@ func Connect(config kubeconfig.Config, guard dialguard.Guard) (*Cluster, error) 
 	if err := guard.CheckHost(server.Hostname()); err != nil {
 		return nil, err
 	}
-	c := &Cluster{Config: config, REST: config.REST()}
+	c := &Cluster{Config: config, Guard: guard, REST: config.REST()}
 	c.REST.Dial, c.REST.Timeout, c.REST.QPS = guard.Dial, requestTimeout, -1
 	c.REST.UserAgent, c.REST.WarningHandler = "slipway/"+version.Version, rest.NoWarnings{}
 	if proxy, err := url.Parse(config.Cluster.ProxyURL); err == nil && proxy.Host != "" {
@@ -81,32 +84,45 @@ func (r certificateReader) RoundTrip(request *http.Request) (*http.Response, err
 	return response, err
 }
 
-// Inspect returns the cluster's health, and the UID of its kube-system namespace, by which one
-// cluster is known under any address.
-func (c *Cluster) Inspect(ctx context.Context) (resource.Health, string, error) {
+// An Inspection is what a cluster says of itself.
+type Inspection struct {
+	Health resource.Health
+	// UID is that of the kube-system namespace, by which one cluster is known under any address.
+	UID string
+	// Kubelets has each node's version.
+	Kubelets map[string]string
+}
+
+// Inspect looks at the cluster's API and its nodes.
+func (c *Cluster) Inspect(ctx context.Context) (Inspection, error) {
 	health := resource.Health{State: resource.Healthy, Endpoint: c.Config.Cluster.Server, CA: string(c.Config.Cluster.CertificateAuthorityData), CheckedAt: time.Now()}
 	system, err := c.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 	if err != nil {
-		return health, "", err
+		return Inspection{}, err
 	}
 	var info kubeversion.Info
 	answer, err := c.RESTClient().Get().AbsPath("/version").DoRaw(ctx)
 	if err := errors.Join(err, json.Unmarshal(answer, &info)); err != nil || system.UID == "" {
-		return health, "", cmp.Or(err, errors.New("the server is not a Kubernetes API"))
+		return Inspection{}, cmp.Or(err, errors.New("the server is not a Kubernetes API"))
 	}
 	nodes, err := c.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0"})
 	if err != nil {
-		return health, "", err
+		return Inspection{}, err
 	}
+	kubelets, oldest := map[string]string{}, info.GitVersion
 	var unready []string
 	for _, node := range nodes.Items {
+		if kubelet := node.Status.NodeInfo.KubeletVersion; kubelet != "" {
+			kubelets[node.Name], oldest = kubelet, cluster.OlderVersion(oldest, kubelet)
+		}
 		if !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 		}) {
 			unready = append(unready, node.Name)
 		}
 	}
-	health.Version, health.Nodes, health.ReadyNodes = info.GitVersion, len(nodes.Items), len(nodes.Items)-len(unready)
+	health.Version, health.OldestVersion = fmt.Sprintf("%.100s", redact.Text(info.GitVersion)), fmt.Sprintf("%.100s", redact.Text(oldest))
+	health.Nodes, health.ReadyNodes = len(nodes.Items), len(nodes.Items)-len(unready)
 	if len(unready) > 0 {
 		health.State, health.Message = resource.Degraded, "not Ready: "+some(unready)
 	}
@@ -114,7 +130,7 @@ func (c *Cluster) Inspect(ctx context.Context) (resource.Health, string, error) 
 	if own := c.Config.Expires(); !own.IsZero() && own.Before(health.CertificatesExpire) {
 		health.CertificatesExpire = own.UTC()
 	}
-	return health, string(system.UID), nil
+	return Inspection{Health: health, UID: string(system.UID), Kubelets: kubelets}, nil
 }
 
 // some lists the first few of what may be many.

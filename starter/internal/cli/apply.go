@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway/slipway/client"
+	"github.com/slipway/slipway/internal/resource"
 )
 
 const defaultParallel = 4
@@ -53,11 +54,11 @@ func planAll(ctx context.Context, c *client.Client, files []clusterFile, paralle
 }
 
 func (a *app) plan() *cobra.Command {
-	var path string
+	var from source
 	var parallel int
-	var brief bool
+	var brief, detailed bool
 	cmd := a.command("plan", "Say what apply would do, and change nothing", func(ctx context.Context, c *client.Client, _ []string) error {
-		files, err := a.load(path)
+		files, err := a.load(from)
 		if err != nil {
 			return err
 		}
@@ -65,11 +66,23 @@ func (a *app) plan() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return showEach(a, plans, files[0].path == path, func(w io.Writer, plan client.Plan) { printPlan(w, plan, !brief) })
+		for _, plan := range plans {
+			for i := 0; brief && i < len(plan.Steps); i++ {
+				plan.Steps[i].Diff = ""
+			}
+		}
+		if err := showEach(a, plans, files[0].path == from.path, printPlan); err != nil {
+			return err
+		}
+		if detailed && slices.ContainsFunc(plans, func(plan client.Plan) bool { return plan.Action != client.ActionNone }) {
+			return errChanges
+		}
+		return nil
 	})
 	cmd.Flags().IntVar(&parallel, "parallel", defaultParallel, "How many files of a folder are planned at once.")
 	cmd.Flags().BoolVar(&brief, "no-diff", false, "Leave out the diff of the manifests.")
-	return fileFlag(cmd, &path, "A cluster file, or a folder of them.")
+	cmd.Flags().BoolVar(&detailed, "detailed-exitcode", false, "Exit with 0 if nothing would change, with 2 if something would, and with 1 after an error.")
+	return from.addFlags(cmd)
 }
 
 // showEach prints the results for a folder as a list, and that for a single file by itself.
@@ -84,7 +97,7 @@ func showEach[T any](a *app, results []T, single bool, text func(io.Writer, T)) 
 	})
 }
 
-func printPlan(w io.Writer, plan client.Plan, diffs bool) {
+func printPlan(w io.Writer, plan client.Plan) {
 	fmt.Fprintf(w, "%s: %s\n", plan.Name, map[client.Action]string{
 		client.ActionCreate: "will be created", client.ActionUpdate: "will be updated", client.ActionNone: "no changes",
 		client.ActionResume: "will go on from where its last operation stopped",
@@ -101,12 +114,16 @@ func printPlan(w io.Writer, plan client.Plan, diffs bool) {
 		for _, machine := range step.Replaces {
 			fmt.Fprintf(w, "     replaces %s\n", machine)
 		}
-		for line := range strings.Lines(yesIf(diffs, step.Diff)) {
+		for line := range strings.Lines(step.Diff) {
 			fmt.Fprint(w, "       ", line)
 		}
 	}
 	for _, drift := range plan.Drift {
-		fmt.Fprintf(w, "  Drift to put right: %s\n", drift)
+		if strings.HasPrefix(drift, resource.NodeDrift) {
+			fmt.Fprintf(w, "  Drift that stays until you change the file's version or replace the machine: %s\n", drift)
+		} else {
+			fmt.Fprintf(w, "  Drift to put right: %s\n", drift)
+		}
 	}
 	for _, warning := range plan.Warnings {
 		fmt.Fprintf(w, "  Warning: %s\n", warning)
@@ -125,13 +142,17 @@ type outcome struct {
 }
 
 func (a *app) apply() *cobra.Command {
-	var path string
+	var from source
 	var parallel int
 	var f following
-	cmd := a.command("apply", "Create, change or resume clusters, so that they are as their files say", func(ctx context.Context, c *client.Client, _ []string) error {
-		files, err := a.load(path)
+	var cmd *cobra.Command
+	cmd = a.command("apply", "Create, change or resume clusters, so that they are as their files say", func(ctx context.Context, c *client.Client, _ []string) error {
+		files, err := a.load(from)
 		if err != nil {
 			return err
+		}
+		if f.noWait && cmd.Flags().Changed("parallel") && parallel < len(files) {
+			return errors.New("--parallel cannot be kept with --no-wait, which starts every change at once; leave one of them out")
 		}
 		// One bad file stops the whole folder before anything has changed.
 		plans, err := planAll(ctx, c, files, parallel)
@@ -152,7 +173,7 @@ func (a *app) apply() *cobra.Command {
 		if len(outcomes) == 0 || ctx.Err() != nil {
 			return err
 		}
-		return errors.Join(err, showEach(a, outcomes, files[0].path == path, func(w io.Writer, o outcome) {
+		return errors.Join(err, showEach(a, outcomes, files[0].path == from.path, func(w io.Writer, o outcome) {
 			if o.Operation == nil {
 				fmt.Fprintf(w, "%s: no changes\n", o.Cluster)
 			} else {
@@ -160,8 +181,8 @@ func (a *app) apply() *cobra.Command {
 			}
 		}))
 	})
-	cmd.Flags().IntVar(&parallel, "parallel", defaultParallel, "How many clusters of a folder change at once. After a failure, no more begin.")
-	return fileFlag(f.addFlags(cmd), &path, "A cluster file, or a folder of them.")
+	cmd.Flags().IntVar(&parallel, "parallel", defaultParallel, "How many clusters of a folder change at once. After a failure, no more begin. With --no-wait, all begin.")
+	return from.addFlags(f.addFlags(cmd))
 }
 
 func (a *app) applyOne(ctx context.Context, c *client.Client, file clusterFile, plan client.Plan, f following, prefix string) (outcome, error) {
@@ -188,7 +209,7 @@ func (a *app) create() *cobra.Command {
 	var path string
 	cmd := a.changing("create", "Create a cluster, and refuse a name that is taken",
 		func(ctx context.Context, c *client.Client, _ []string, options ...client.Option) (client.Operation, error) {
-			files, err := a.load(path)
+			files, err := a.load(source{path: path})
 			if err != nil {
 				return client.Operation{}, err
 			} else if files[0].path != path {

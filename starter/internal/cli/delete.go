@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +26,7 @@ func (a *app) delete() *cobra.Command {
 			}
 			var refused error
 			if plan.Refusal != "" {
-				refused = errors.New(plan.Refusal)
+				refused = &client.Error{Reason: cmp.Or(plan.Reason, client.ReasonProtected), Detail: plan.Refusal}
 			}
 			if dryRun {
 				return errors.Join(refused, show(a, plan, func(w io.Writer) { printDeletePlan(w, name, plan) }))
@@ -56,7 +57,7 @@ func (a *app) confirmDelete(name string, plan client.DeletePlan) error {
 	printDeletePlan(columns, name, plan)
 	_ = columns.Flush()
 	if a.ask("Type the cluster's name to go on: ") != name {
-		return errors.New("nothing was deleted; type the cluster's name, or give --yes")
+		return &client.Error{Reason: client.ReasonCancelled, Detail: "nothing was deleted; type the cluster's name, or give --yes"}
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,7 +48,7 @@ func (a *app) read(path string) ([]byte, error) {
 		defer file.Close()
 		source = file
 	}
-	return io.ReadAll(io.LimitReader(source, document.MaxSize+1))
+	return io.ReadAll(io.LimitReader(source, document.MaxEncodedSize+1))
 }
 
 func readText(path string) (string, error) {
@@ -76,16 +77,45 @@ func (a *app) readClusterFile(path string) (clusterFile, error) {
 	return f, nil
 }
 
-// readClusterFiles reads one file, or each YAML and JSON file of a folder but the add-ons' own.
-func (a *app) readClusterFiles(path string) ([]clusterFile, error) {
-	paths := []string{path}
-	if entries, err := os.ReadDir(path); err == nil {
-		paths = nil
-		for _, entry := range entries {
-			if name := entry.Name(); !entry.IsDir() && name[0] != '.' && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) {
-				paths = append(paths, filepath.Join(path, name))
-			}
+// A source is the flags that say where cluster files are.
+type source struct {
+	path      string
+	recursive bool
+}
+
+func (s *source) addFlags(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVarP(&s.recursive, "recursive", "R", false, "Read the folder's subfolders too.")
+	return fileFlag(cmd, &s.path, "A cluster file, or a folder of them.")
+}
+
+// list returns the one file, or a folder's YAML and JSON files, and those of its subfolders that are left out.
+func (s source) list() (paths, below []string, err error) {
+	if info, err := os.Stat(s.path); err != nil || !info.IsDir() {
+		return []string{s.path}, nil, nil //nolint:nilerr // reading it says what is wrong
+	}
+	err = fs.WalkDir(os.DirFS(s.path), ".", func(name string, entry fs.DirEntry, err error) error {
+		nested := strings.Contains(name, "/")
+		switch hidden := name != "." && strings.HasPrefix(filepath.Base(name), "."); {
+		case err != nil && (s.recursive || name == "."):
+			return err
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case hidden || entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+		case nested && !s.recursive:
+			below = append(below, filepath.Join(s.path, name))
+		default:
+			paths = append(paths, filepath.Join(s.path, name))
 		}
+		return nil
+	})
+	return paths, below, err
+}
+
+// readClusterFiles reads one file, or each file of a folder but the add-ons' own.
+func (a *app) readClusterFiles(from source) ([]clusterFile, error) {
+	paths, below, err := from.list()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", from.path, err)
 	}
 	var files []clusterFile
 	var parts []string
@@ -102,8 +132,11 @@ func (a *app) readClusterFiles(path string) ([]clusterFile, error) {
 		}
 		files, parts = append(files, f), append(parts, f.parts...)
 	}
+	if below = slices.DeleteFunc(below, func(path string) bool { return slices.Contains(parts, path) }); len(below) > 0 {
+		fmt.Fprintf(a.log, "Warning: Files in subfolders, such as %s, are not read (%d in all). Give --recursive to read them.\n", below[0], len(below))
+	}
 	if files = slices.DeleteFunc(files, func(f clusterFile) bool { return slices.Contains(parts, f.path) }); len(files) == 0 {
-		return nil, fmt.Errorf("%s has no .yaml, .yml or .json files", path)
+		return nil, fmt.Errorf("%s has no .yaml, .yml or .json files", from.path)
 	}
 	return files, nil
 }
@@ -138,8 +171,8 @@ func refusal(files []clusterFile) error {
 
 // load reads files to send. Those that cannot be sent are judged further here, so that the user
 // still learns of all that is wrong at once.
-func (a *app) load(path string) ([]clusterFile, error) {
-	files, err := a.readClusterFiles(path)
+func (a *app) load(from source) ([]clusterFile, error) {
+	files, err := a.readClusterFiles(from)
 	if err != nil || refusal(files) == nil {
 		return files, err
 	}
@@ -162,9 +195,10 @@ type validation struct {
 }
 
 func (a *app) validate() *cobra.Command {
-	var path, folder string
+	var from source
+	var folder string
 	cmd := a.local("validate", "Check cluster files without a server, and name every problem", func(context.Context, []string) error {
-		files, err := a.readClusterFiles(path)
+		files, err := a.readClusterFiles(from)
 		if err != nil {
 			return err
 		}
@@ -193,7 +227,7 @@ func (a *app) validate() *cobra.Command {
 		}))
 	})
 	cmd.Flags().StringVar(&folder, "templates", "", "A folder of stack templates, besides the built-in ones. Default: $SLIPWAY_TEMPLATES.")
-	return fileFlag(cmd, &path, "A cluster file, or a folder of them.")
+	return from.addFlags(cmd)
 }
 
 // savePrivate replaces a file with one that only its owner can read, whatever mode it had.

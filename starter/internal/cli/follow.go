@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway/slipway/client"
+	"github.com/slipway/slipway/internal/contract"
 )
 
 // following is the flags of every command that starts an operation.
@@ -91,6 +92,14 @@ func summarize(w io.Writer, op client.Operation) {
 		took = " after " + op.EndedAt.Sub(op.RequestedAt).Round(100*time.Millisecond).String()
 	}
 	fmt.Fprintf(w, "%s: %s %s%s (%s)\n", op.Cluster, op.Kind, op.State, took, op.ID)
+	switch deletes, withdrawn := op.Kind == contract.DeleteCluster, op.Unchanged && op.State == client.Cancelled; {
+	case deletes && op.State == client.Succeeded:
+		fmt.Fprintf(w, "%s was deleted.\n", op.Cluster)
+	case deletes && withdrawn:
+		fmt.Fprintln(w, "Nothing was deleted.")
+	case withdrawn:
+		fmt.Fprintln(w, "Nothing was changed.")
+	}
 	field(w, "Left behind", op.Leftovers...)
 }
 
@@ -101,10 +110,13 @@ type progress struct {
 	began           time.Time
 	steps, warnings int
 	waiting         string
+	// elapsed is the time of the last line. Steps have the server's times, and waits this machine's.
+	elapsed time.Duration
 }
 
 func (p *progress) line(at time.Time, text string) {
-	fmt.Fprintf(p.log, "%s%7s  %s\n", p.prefix, max(at.Sub(p.began), 0).Round(time.Second), text)
+	p.elapsed = max(p.elapsed, at.Sub(p.began))
+	fmt.Fprintf(p.log, "%s%7s  %s\n", p.prefix, p.elapsed.Round(time.Second), text)
 }
 
 func (p *progress) warn(op client.Operation) {
@@ -124,23 +136,47 @@ func (p *progress) print(op client.Operation, unanswered error) {
 	}
 	if waiting != p.waiting && waiting != "" {
 		p.line(time.Now(), "  waiting for "+waiting)
-		if !strings.Contains(p.waiting, " hosts") && strings.HasSuffix(waiting, " hosts") {
-			p.line(time.Now(), "  enrol each with the line from: slipway join-command "+op.Cluster+" --role ROLE")
-		}
 	}
 	p.waiting = waiting
 }
 
-// latest returns the operation that has a cluster, or last had it, or that has the ID given.
+// latest returns the operation that a name most likely means: one that is queued, else the one that has
+// the cluster, else another that is running, else the last. The name may also be an operation's ID.
 func latest(ctx context.Context, c *client.Client, name string) (client.Operation, error) {
+	// A token is issued in passing, and nobody means that.
+	meant := func(op client.Operation) bool {
+		return op.Kind != contract.IssueBootstrapToken && op.State != client.Refused
+	}
+	queued, _ := c.QueuedOperations(ctx, name)
+	if i := slices.IndexFunc(queued, meant); i >= 0 {
+		return queued[i], nil
+	}
 	cluster, err := c.Cluster(ctx, name)
-	if err == nil {
+	if err == nil && !cluster.Operation.Ended() {
 		return *cluster.Operation, nil
+	} else if err != nil {
+		if op, notAnID := c.Operation(ctx, name); notAnID == nil {
+			return op, nil
+		}
 	}
-	if op, notAnID := c.Operation(ctx, name); notAnID == nil {
-		return op, nil
+	for op, listErr := range c.Operations(ctx, name) {
+		switch {
+		case listErr == nil && !meant(op):
+		case listErr == nil && (!op.Ended() || client.Reason(err) == client.ReasonNotFound):
+			return op, nil
+		case err != nil:
+			return client.Operation{}, err
+		case listErr != nil || !op.RequestedAt.After(cluster.Operation.RequestedAt):
+			return *cluster.Operation, nil
+		case op.Unchanged && contract.Holds(op.Kind):
+			// It was cancelled before it could take the cluster.
+			return op, nil
+		}
 	}
-	return client.Operation{}, err
+	if err != nil {
+		return client.Operation{}, err
+	}
+	return *cluster.Operation, nil
 }
 
 func (a *app) watch() *cobra.Command {
@@ -164,8 +200,11 @@ func (a *app) cancel() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if !noWait {
-			if op, err = c.Wait(ctx, op.ID, nil); !op.Ended() {
+		if op.State == client.Queued {
+			fmt.Fprintf(a.log, "No worker has looked at %s yet. The first that does will find it cancelled.\n", op.ID)
+		} else if !noWait {
+			p := progress{log: a.log, began: op.RequestedAt, steps: len(op.Steps), warnings: len(op.Warnings), waiting: op.WaitingFor}
+			if op, err = c.Wait(ctx, op.ID, p.print); !op.Ended() {
 				return err
 			}
 		}

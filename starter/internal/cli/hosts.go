@@ -4,12 +4,15 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway/slipway/client"
+	hosts "github.com/slipway/slipway/hosts/api"
 )
 
 func (a *app) joinCommand() *cobra.Command {
@@ -66,17 +69,42 @@ func (a *app) hosts() *cobra.Command {
 		cmd.Flags().BoolVar(&checks, "checks", false, "Show every preflight check, and not only those that fail or warn.")
 		return cmd
 	}
-	var force bool
+	var force, yes bool
 	remove := a.changing("remove CLUSTER HOST", "Drain, wipe and forget a host",
 		func(ctx context.Context, c *client.Client, args []string, options ...client.Option) (client.Operation, error) {
+			if !yes {
+				if err := a.confirmRemoval(ctx, c, args[0], strings.ToLower(args[1])); err != nil {
+					return client.Operation{}, err
+				}
+			}
 			return c.RemoveHost(ctx, args[0], args[1], force, options...)
 		})
+	remove.Flags().BoolVarP(&yes, "yes", "y", false, "Do not ask, although the host is the last node of its pool.")
 	remove.Flags().BoolVar(&force, "force", false, "Skip the drain, and do not wait for a dead host. It wipes itself if it comes back.")
 	cmd := list("hosts CLUSTER")
 	cmd.AddCommand(list("list CLUSTER"), a.hostsCheck(), a.hostsAdd(), remove,
 		a.changing("replace CLUSTER HOST", "Move a host's machine to a spare, and set the host aside", onHost((*client.Client).ReplaceHost)),
 		a.changing("reinstate CLUSTER HOST", "Use a host that was set aside again", onHost((*client.Client).ReinstateHost)))
 	return cmd
+}
+
+// confirmRemoval asks before a pool loses its last node. The server refuses that for the control plane.
+func (a *app) confirmRemoval(ctx context.Context, c *client.Client, cluster, name string) error {
+	all, err := c.Hosts(ctx, cluster)
+	i := slices.IndexFunc(all.Hosts, func(h client.Host) bool { return h.Name == name })
+	if err != nil || i < 0 {
+		return err
+	}
+	host := all.Hosts[i]
+	last := slices.ContainsFunc(all.Roles, func(r client.Role) bool { return r.Name == host.Role && r.Registered == 1 && r.Wanted > 0 })
+	if !last || host.Phase != string(hosts.HostInUse) || host.Role == hosts.ControlPlaneRole {
+		return nil
+	}
+	fmt.Fprintf(a.log, "%s is the only node of %s, and no spare can take its place. Its pods may have nowhere to run.\n", name, host.Role)
+	if a.ask("Type the host's name to go on: ") != name {
+		return &client.Error{Reason: client.ReasonCancelled, Detail: "nothing was removed; type the host's name, or give --yes"}
+	}
+	return nil
 }
 
 func onHost(method func(*client.Client, context.Context, string, string, ...client.Option) (client.Operation, error)) starter {

@@ -92,7 +92,7 @@ func (a *app) importAll(ctx context.Context, c *client.Client, contexts []string
 			op, err = a.follow(ctx, c, op, f.noWait, op.Cluster+": ")
 			ops = append(ops, op)
 		}
-		if client.Reason(err) == "AlreadyImported" {
+		if client.Reason(err) == client.ReasonAlreadyImported {
 			fmt.Fprintf(a.log, "%s: skipped: %v\n", context, err)
 		} else if err != nil {
 			errs = append(errs, fmt.Errorf("the context %s: %w", context, err))

@@ -16,6 +16,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/slipway/client"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/resource"
 )
 
 func (a *app) list() *cobra.Command {
@@ -25,7 +27,7 @@ func (a *app) list() *cobra.Command {
 		return table(a, clusters, err, "NAME,STATUS,HEALTH,VERSION,NODES,TEMPLATE,AGE", func(c client.Cluster) []string {
 			return []string{
 				yesIf(filter.AllOrganizations, c.Organization+"/") + c.Name, statusOf(c), string(c.Health.State) + yesIf(len(c.Health.Drift) > 0, ", drifted"),
-				c.Version, nodesOf(c), cmp.Or(c.Template, "(imported)"), ago(c.CreatedAt),
+				versionOf(c), nodesOf(c), cmp.Or(c.Template, "(imported)"), ago(c.CreatedAt),
 			}
 		})
 	})
@@ -40,7 +42,21 @@ func (a *app) list() *cobra.Command {
 func statusOf(c client.Cluster) string { return string(c.Status) + yesIf(c.Paused, " (paused)") }
 
 func nodesOf(c client.Cluster) string {
-	return yesIf(c.Health.Endpoint != "", fmt.Sprintf("%d/%d", c.Health.ReadyNodes, c.Health.Nodes))
+	return yesIf(c.Health.Endpoint != "", fmt.Sprintf("%d/%d", c.Health.ReadyNodes, max(c.Health.Nodes, c.Health.WantedNodes)))
+}
+
+// versionOf returns the version that the cluster runs, and beside it the wanted one while a change towards that is unfinished.
+func versionOf(c client.Cluster) string {
+	running := cmp.Or(c.RunningVersion, c.Version)
+	unfinished := c.Status != client.StatusRunning || len(resource.DriftOf(resource.NodeDrift, c.Health.Drift)) > 0
+	return running + yesIf(unfinished && !c.Imported && !cluster.SameVersion(running, c.Version), " (wanted: "+c.Version+")")
+}
+
+func healthOf(h client.Health) string {
+	if h.State != resource.Healthy && !h.Since.IsZero() {
+		return string(h.State) + " since " + h.Since.UTC().Format(time.RFC3339) + yesIf(!h.CheckedAt.IsZero(), ", last checked "+ago(h.CheckedAt)+" ago")
+	}
+	return string(h.State) + yesIf(!h.CheckedAt.IsZero(), ", "+ago(h.CheckedAt)+" ago")
 }
 
 func (a *app) get() *cobra.Command {
@@ -67,16 +83,16 @@ func printCluster(w io.Writer, c client.Cluster) {
 	field(w, "Description", c.Spec.Description)
 	field(w, "Labels", labels.Set(c.Labels).String())
 	field(w, "Status", statusOf(c))
-	field(w, "Health", string(health.State)+yesIf(!health.CheckedAt.IsZero(), ", "+ago(health.CheckedAt)+" ago"), health.Message)
+	field(w, "Health", healthOf(health), health.Message)
 	field(w, "Template", cmp.Or(c.Template, "(imported)"))
-	field(w, "Version", c.Version+yesIf(c.NewerVersion != "", "; "+c.NewerVersion+" is available"), yesIf(c.Deprecation != "", "deprecated: "+c.Deprecation))
+	field(w, "Version", versionOf(c)+yesIf(c.NewerVersion != "", "; "+c.NewerVersion+" is available"), yesIf(c.Deprecation != "", "deprecated: "+c.Deprecation))
 	field(w, "Nodes Ready", nodesOf(c))
 	field(w, "Endpoint", health.Endpoint)
 	field(w, "Certificates", yesIf(!health.CertificatesExpire.IsZero(), "expire "+health.CertificatesExpire.Format(time.DateOnly)))
 	field(w, "Pods", c.Network.Pods...)
 	field(w, "Services", c.Network.Services...)
 	field(w, "VPC", c.Network.VPC)
-	field(w, "Drift", health.Drift...)
+	field(w, "Drift", append(health.Drift, yesIf(health.DriftUnknown != "", "unknown: "+health.DriftUnknown))...)
 	field(w, "Repository", c.Repository)
 	field(w, "Operation", fmt.Sprintf("%s %s, for %s (%s)", op.Kind, op.State, op.Requester, op.ID), op.URL)
 	if len(op.Steps) > 0 && op.State != client.Succeeded {

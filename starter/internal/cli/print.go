@@ -18,6 +18,7 @@ import (
 
 // show prints a result in the format asked for. For people, text writes it, and tabs make columns.
 func show[T any](a *app, value T, text func(io.Writer)) error {
+	a.shown = true
 	switch a.output {
 	case "json":
 		encoder := json.NewEncoder(a.out)

@@ -13,13 +13,11 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/slipway/slipway/client"
 	"github.com/slipway/slipway/internal/version"
 )
-
-// exitInterrupted is what shells give a process that Ctrl-C ended.
-const exitInterrupted = 130
 
 // An app is one run of the command.
 type app struct {
@@ -27,6 +25,8 @@ type app struct {
 	out, log io.Writer
 
 	server, organization, output string
+	// shown is set once a result has been printed.
+	shown bool
 }
 
 // Run runs the command, and returns its exit code.
@@ -34,19 +34,28 @@ func Run(ctx context.Context, args []string, in io.Reader, out, log io.Writer) i
 	a := &app{in: in, out: out, log: &terminalSafe{to: log}}
 	root := a.root()
 	root.SetArgs(args)
-	err := root.ExecuteContext(ctx)
-	if err == nil {
+	switch err := root.ExecuteContext(ctx); {
+	case err == nil:
 		return 0
-	}
-	if ctx.Err() != nil {
+	case ctx.Err() != nil:
 		return exitInterrupted
+	case errors.Is(err, errChanges):
+		return exitChanges
+	default:
+		a.output = cmp.Or(a.output, outputAmong(args))
+		a.fail(err)
+		return exitError
 	}
-	message := strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "\n  ")
-	if _, unreachable := errors.AsType[*url.Error](err); unreachable {
-		message += "\n  Is the server running, and is SLIPWAY_SERVER its address?"
-	}
-	fmt.Fprintln(a.log, "slipway:", message)
-	return 1
+}
+
+// outputAmong finds --output on a line that could not be parsed up to there.
+func outputAmong(args []string) string {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	flags.SetOutput(io.Discard)
+	output := flags.StringP("output", "o", "", "")
+	_ = flags.Parse(args)
+	return *output
 }
 
 func (a *app) root() *cobra.Command {
@@ -67,7 +76,7 @@ func (a *app) root() *cobra.Command {
 	})
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.server, "server", "", "The API's address. Default: $SLIPWAY_SERVER, or the one from slipway login.")
-	flags.StringVar(&a.organization, "org", "", "The organization. Default: $SLIPWAY_ORG, the one from slipway login, or default.")
+	flags.StringVar(&a.organization, "org", "", "The organization. Default: $SLIPWAY_ORG, the one from slipway login, the token's only one, or default.")
 	flags.StringVarP(&a.output, "output", "o", "", "json or yaml, in place of text for people.")
 
 	for _, group := range []struct {
@@ -102,6 +111,10 @@ func (a *app) command(use, short string, run action) *cobra.Command {
 		c, err := a.client()
 		if err != nil {
 			return err
+		}
+		if c.Organization == "" {
+			// A server that cannot say fails the command itself as well, with more to tell.
+			c.Organization, _ = c.OnlyOrganization(ctx)
 		}
 		return run(ctx, c, args)
 	})

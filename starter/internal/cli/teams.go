@@ -46,7 +46,7 @@ func (a *app) organizations() *cobra.Command {
 	var set *cobra.Command
 	set = a.command("set NAME", "Make an organization, or change what the flags give", func(ctx context.Context, c *client.Client, args []string) error {
 		organization, err := c.GetOrganization(ctx, args[0])
-		if err != nil && client.Reason(err) != "NotFound" {
+		if err != nil && client.Reason(err) != client.ReasonNotFound {
 			return err
 		}
 		if organization.Name = args[0]; set.Flags().Changed("description") {
@@ -126,8 +126,18 @@ func (a *app) secrets() *cobra.Command {
 	cmd := group("secret", "Manage the secrets that cluster files name", set,
 		a.command("list", "List secrets, without their values", func(ctx context.Context, c *client.Client, _ []string) error {
 			secrets, err := client.All(c.Secrets(ctx, client.Scope(shared)))
-			return table(a, secrets, err, "NAME,CHANGED", func(s client.Secret) []string { return []string{s.Name, ago(s.UpdatedAt) + " ago"} })
+			return table(a, secrets, err, "NAME,CHANGED", func(s client.Secret) []string {
+				return []string{s.Name, ago(s.UpdatedAt) + " ago" + yesIf(s.AllowedInClusters, ", allowed in clusters")}
+			})
 		}),
+		a.command("allow NAME", "Let templates put a shared secret into clusters, whose users can then read it",
+			func(ctx context.Context, c *client.Client, args []string) error {
+				return c.AllowSecretInClusters(ctx, args[0], true)
+			}),
+		a.command("disallow NAME", "Keep a shared secret out of the clusters that do not have it yet",
+			func(ctx context.Context, c *client.Client, args []string) error {
+				return c.AllowSecretInClusters(ctx, args[0], false)
+			}),
 		a.command("delete NAME", "Delete a secret that nothing names", func(ctx context.Context, c *client.Client, args []string) error {
 			return c.DeleteSecret(ctx, client.Scope(shared), args[0])
 		}))

@@ -36,7 +36,10 @@ spec:
     spec:
       clusterName: ${CLUSTER_NAME}
       version: ${KUBERNETES_VERSION}
-      bootstrap: {dataSecretName: none}
+      # The configuration takes the pool's flags, and is never used: simulated hosts need no bootstrap data.
+      bootstrap:
+        dataSecretName: none
+        configRef: {apiGroup: bootstrap.cluster.x-k8s.io, kind: KubeadmConfigTemplate, name: "${CLUSTER_NAME}-workers"}
       infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: SlipwayMachineTemplate, name: "${CLUSTER_NAME}-workers"}
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
@@ -46,3 +49,12 @@ metadata:
 spec:
   template:
     spec: {}
+---
+apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
+kind: KubeadmConfigTemplate
+metadata:
+  name: ${CLUSTER_NAME}-workers
+spec:
+  template:
+    spec:
+      joinConfiguration: {nodeRegistration: {name: simulated}}

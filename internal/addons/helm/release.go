@@ -1,19 +1,21 @@
-package addons
+package helm
 
 import (
-	"cmp"
+	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"strings"
 	"time"
 
 	"helm.sh/helm/v4/pkg/action"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/kube"
 	"helm.sh/helm/v4/pkg/release/common"
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	"helm.sh/helm/v4/pkg/storage/driver"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
@@ -22,7 +24,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/addons"
 	"github.com/slipway/slipway/internal/contract"
 	"github.com/slipway/slipway/internal/manifest"
 	"github.com/slipway/slipway/internal/mark"
@@ -54,13 +56,13 @@ func (h helmClients) ToRawKubeConfigLoader() clientcmd.ClientConfig {
 	return clientcmd.NewDefaultClientConfig(clientcmdapi.Config{}, &clientcmd.ConfigOverrides{Context: clientcmdapi.Context{Namespace: h.namespace}})
 }
 
-// helm returns Helm's configuration for a namespace, and the latest record of a release there.
-func (i *Installer) helm(name, namespace string) (*action.Configuration, *releasev1.Release, error) {
-	config := action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler))
-	if err := config.Init(helmClients{i.cluster.REST, memory.NewMemCacheClient(i.cluster.Discovery()), namespace}, namespace, "secret"); err != nil {
+// open returns Helm's configuration for the add-on's namespace, and the latest record of its release there.
+func (r runner) open() (*action.Configuration, *releasev1.Release, error) {
+	config, namespace := action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler)), r.Addon.Namespace
+	if err := config.Init(helmClients{r.fenced, memory.NewMemCacheClient(r.cluster.Discovery()), namespace}, namespace, "secret"); err != nil {
 		return nil, nil, err
 	}
-	last, err := config.Releases.Last(name)
+	last, err := config.Releases.Last(r.Addon.Name)
 	if errors.Is(err, driver.ErrReleaseNotFound) {
 		return config, nil, nil
 	}
@@ -68,99 +70,114 @@ func (i *Installer) helm(name, namespace string) (*action.Configuration, *releas
 	return config, release, err
 }
 
-func (i *Installer) installChart(ctx context.Context, addon cluster.Addon) ([]*manifest.Object, error) {
-	config, release, err := i.helm(addon.Name, addon.Namespace)
+// install returns the objects of the release. It leaves one alone that is as it should be.
+func (r runner) install(ctx context.Context) ([]corev1.ObjectReference, error) {
+	config, release, err := r.open()
 	if err != nil {
 		return nil, err
 	}
 	if release != nil && release.Labels[mark.Addon] == "" {
-		return nil, contract.Fail(contract.NotOurs, "the Helm release %s/%s exists, and Slipway did not install it; uninstall it or rename the add-on", addon.Namespace, addon.Name)
+		return nil, contract.Fail(contract.NotOurs, "the Helm release %s/%s exists, and Slipway did not install it; uninstall it or rename the add-on",
+			r.Addon.Namespace, r.Addon.Name)
 	}
-	values := map[string]any{}
-	if len(addon.Helm.Values) > 0 {
-		if err := json.Unmarshal(addon.Helm.Values, &values); err != nil {
+	if r.Reinstall || !r.deployed(release) {
+		if release, err = r.deploy(ctx, config, release); err != nil {
 			return nil, err
 		}
 	}
-	values, _ = i.secrets.Fill(values).(map[string]any)
-	if !deployed(release, *addon.Helm, values) {
-		if release, err = i.deploy(ctx, config, release, addon, values); err != nil {
-			return nil, i.explain(addon, err)
-		}
-	}
 	objects, err := manifest.Parse(release.Manifest)
-	for _, o := range objects {
-		o.SetNamespace(cmp.Or(o.GetNamespace(), addon.Namespace))
+	if err != nil {
+		return nil, contract.Fail(contract.AddonFailed, "what its chart renders cannot be read: %v", err)
 	}
-	return objects, err
+	return addons.References(objects, r.Addon.Namespace), nil
 }
 
-func deployed(release *releasev1.Release, chart cluster.Chart, values map[string]any) bool {
+func (r runner) deployed(release *releasev1.Release) bool {
+	chart := r.Addon.Helm
 	return release != nil && release.Info.Status == common.StatusDeployed && release.Chart.Name() == chart.Chart &&
-		strings.TrimPrefix(release.Chart.Metadata.Version, "v") == strings.TrimPrefix(chart.Version, "v") &&
-		(len(values)+len(release.Config) == 0 || cluster.Same(values, release.Config))
+		strings.TrimPrefix(release.Chart.Metadata.Version, "v") == strings.TrimPrefix(chart.Version, "v") && addons.SameValues(r.Values, release.Config)
 }
 
 // deploy leaves out the chart's schema, whose references Helm would follow to any address or file.
-func (i *Installer) deploy(ctx context.Context, config *action.Configuration, last *releasev1.Release, addon cluster.Addon, values map[string]any) (*releasev1.Release, error) {
-	chart, err := i.fetchChart(ctx, *addon.Helm)
+func (r runner) deploy(ctx context.Context, config *action.Configuration, last *releasev1.Release) (*releasev1.Release, error) {
+	archive, err := r.fetchChart(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// Helm refuses to touch a release that a killed process left pending. Only one operation has the
-	// cluster, so nothing else is working on it: it failed.
+	chart, err := r.load(archive)
+	if err != nil {
+		return nil, err
+	}
+	// Helm refuses to touch a release that a killed process left pending. This attempt has fenced
+	// all earlier ones off, so nothing else is working on it: it failed.
 	if last != nil && last.Info.Status != common.StatusDeployed && last.Info.Status != common.StatusFailed {
 		last.SetStatus(common.StatusFailed, "The worker stopped before it had finished")
 		if err := config.Releases.Update(last); err != nil {
 			return nil, err
 		}
 	}
-	labels := map[string]string{mark.Addon: addon.Name}
+	addon, labels := r.Addon, map[string]string{mark.Addon: r.Addon.Name}
 	_, neverDeployed := config.Releases.Deployed(addon.Name)
 	if last == nil || errors.Is(neverDeployed, driver.ErrNoDeployedReleases) {
 		install := action.NewInstall(config)
 		install.ReleaseName, install.Namespace, install.CreateNamespace, install.Labels = addon.Name, addon.Namespace, true, labels
 		install.Replace, install.ForceConflicts, install.WaitStrategy, install.Timeout = last != nil, true, kube.HookOnlyStrategy, hookTimeout
 		install.SkipSchemaValidation = true
-		result, err := install.RunWithContext(ctx, chart, values)
+		result, err := install.RunWithContext(ctx, chart, r.Values)
 		release, _ := result.(*releasev1.Release)
 		return release, err
+	}
+	if err := r.upgradeCRDs(config, archive); err != nil {
+		return nil, err
 	}
 	upgrade := action.NewUpgrade(config)
 	upgrade.Namespace, upgrade.Labels, upgrade.ResetValues, upgrade.MaxHistory = addon.Namespace, labels, true, maxHistory
 	upgrade.ForceConflicts, upgrade.WaitStrategy, upgrade.Timeout = true, kube.HookOnlyStrategy, hookTimeout
 	upgrade.SkipSchemaValidation = true
-	result, err := upgrade.RunWithContext(ctx, addon.Name, chart, values)
+	result, err := upgrade.RunWithContext(ctx, addon.Name, chart, r.Values)
 	release, _ := result.(*releasev1.Release)
 	return release, err
 }
 
-// faultsOfTheChart are words of Helm's errors that no retry will cure. Helm has no types for them.
-var faultsOfTheChart = []string{
-	"execution error at", "parse error", "template: ", "error calling", "requires kubeVersion",
-	"invalid ownership metadata", "error validating data", "is invalid:", "failed to create typed patch object", "nil pointer evaluating",
-}
-
-func (i *Installer) explain(addon cluster.Addon, err error) error {
-	message := i.secrets.Redact(err.Error())
-	for _, fault := range faultsOfTheChart {
-		if strings.Contains(message, fault) {
-			return contract.Fail(contract.AddonFailed, "the add-on %s cannot be installed: %s", addon.Name, message)
+// upgradeCRDs applies what is in the chart's crds folders, which Helm does only at the install.
+// None is ever deleted, since that would delete the users' objects of its kind.
+func (r runner) upgradeCRDs(config *action.Configuration, archive []byte) error {
+	// Leaving out the subcharts that are turned off changes a chart, so this has a copy of its own.
+	chart, err := r.load(archive)
+	if err != nil {
+		return err
+	}
+	if err := chartutil.ProcessDependencies(chart, r.Values); err != nil {
+		return err
+	}
+	var all kube.ResourceList
+	for _, crd := range chart.CRDObjects() {
+		resources, err := config.KubeClient.Build(bytes.NewReader(crd.File.Data), false)
+		if err != nil {
+			return fmt.Errorf("%s: %w", crd.Name, err)
 		}
+		all = append(all, resources...)
 	}
-	if contract.ReasonOf(err) != "" {
-		return contract.Fail(contract.AddonFailed, "the add-on %s cannot be fetched: %s", addon.Name, message)
+	if len(all) == 0 {
+		return nil
 	}
-	return errors.New(message)
+	if _, err := config.KubeClient.Create(all, kube.ClientCreateOptionServerSideApply(true, true)); err != nil {
+		return err
+	}
+	waiter, err := config.KubeClient.GetWaiter(kube.StatusWatcherStrategy)
+	if err != nil {
+		return err
+	}
+	return waiter.Wait(all, time.Minute)
 }
 
-func (i *Installer) uninstallChart(name, namespace string) error {
-	config, release, err := i.helm(name, namespace)
+func (r runner) uninstall() error {
+	config, release, err := r.open()
 	if err != nil || release == nil || release.Labels[mark.Addon] == "" {
 		return err
 	}
 	uninstall := action.NewUninstall(config)
 	uninstall.IgnoreNotFound, uninstall.WaitStrategy, uninstall.Timeout = true, kube.HookOnlyStrategy, hookTimeout
-	_, err = uninstall.Run(name)
+	_, err = uninstall.Run(r.Addon.Name)
 	return err
 }

@@ -1,4 +1,4 @@
-package addons
+package helm
 
 import (
 	"bytes"
@@ -26,32 +26,32 @@ const maxDownload = 64 << 20
 
 // fetchChart downloads a chart into memory. Helm's own downloader would keep a cache on disk, and
 // dial past the guard.
-func (i *Installer) fetchChart(ctx context.Context, chart cluster.Chart) (*chartv2.Chart, error) {
+func (r runner) fetchChart(ctx context.Context) ([]byte, error) {
+	chart := *r.Addon.Helm
 	repository, err := url.Parse(strings.TrimSuffix(chart.Repository, "/") + "/")
 	if err != nil {
 		return nil, err
 	}
-	proxy := func(r *http.Request) (*url.URL, error) {
-		if err := i.guard.CheckHost(r.URL.Hostname()); err != nil {
+	proxy := func(request *http.Request) (*url.URL, error) {
+		if err := r.Charts.CheckHost(request.URL.Hostname()); err != nil {
 			return nil, err
 		}
-		return http.ProxyFromEnvironment(r)
+		return http.ProxyFromEnvironment(request)
 	}
 	source := chartSource{
-		Chart: chart, repository: repository, password: i.secrets[chart.Password.Name],
-		client: &http.Client{Timeout: 5 * time.Minute, Transport: &http.Transport{DialContext: i.guard.Dial, Proxy: proxy, DisableKeepAlives: true}},
+		Chart: chart, repository: repository, password: r.Password,
+		client: &http.Client{Timeout: 5 * time.Minute, Transport: &http.Transport{DialContext: r.Charts.Dial, Proxy: proxy, DisableKeepAlives: true}},
 	}
-	fetch := source.fromIndex
 	if repository.Scheme == "oci" {
-		fetch = source.fromRegistry
+		return source.fromRegistry()
 	}
-	archive, err := fetch(ctx)
-	if err != nil {
-		return nil, err
-	}
+	return source.fromIndex(ctx)
+}
+
+func (r runner) load(archive []byte) (*chartv2.Chart, error) {
 	loaded, err := loader.LoadArchive(bytes.NewReader(archive))
 	if err != nil {
-		return nil, contract.Fail(contract.AddonFailed, "%s %s is not a chart: %v", chart.Chart, chart.Version, err)
+		return nil, contract.Fail(contract.AddonFailed, "%s %s is not a chart: %v", r.Addon.Helm.Chart, r.Addon.Helm.Version, err)
 	}
 	return loaded, nil
 }
@@ -64,7 +64,7 @@ type chartSource struct {
 	client     *http.Client
 }
 
-func (s chartSource) fromRegistry(context.Context) ([]byte, error) {
+func (s chartSource) fromRegistry() ([]byte, error) {
 	// Without an authorizer of its own, the client would lend users the server's Docker credentials.
 	credential := auth.StaticCredential(s.repository.Host, auth.Credential{Username: s.Username, Password: s.password})
 	client, err := registry.NewClient(registry.ClientOptAuthorizer(auth.Client{Client: s.client, Credential: credential}))

@@ -1,0 +1,37 @@
+package activities
+
+import (
+	"context"
+	"time"
+
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/contract"
+	"github.com/slipway/slipway/internal/store"
+)
+
+func (e *edge) InterceptWorkflow(_ workflow.Context, next interceptor.WorkflowInboundInterceptor) interceptor.WorkflowInboundInterceptor {
+	return &statusQuery{WorkflowInboundInterceptorBase: interceptor.WorkflowInboundInterceptorBase{Next: next}, store: e.store}
+}
+
+// statusQuery adds to the status query what the running activity waits for. The workflow cannot know
+// that without an event in its history for each change. A query is no part of history, so it may read the record.
+type statusQuery struct {
+	interceptor.WorkflowInboundInterceptorBase
+	store *store.Store
+}
+
+func (q *statusQuery) HandleQuery(ctx workflow.Context, in *interceptor.HandleQueryInput) (any, error) {
+	answer, err := q.Next.HandleQuery(ctx, in)
+	progress, isStatus := answer.(contract.Progress)
+	if !isStatus || progress.WaitingFor == "" {
+		return answer, err
+	}
+	reading, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if op, err := q.store.Operation(reading, progress.Operation); err == nil && op.WaitingFor != "" {
+		progress.WaitingFor = op.WaitingFor
+	}
+	return progress, nil
+}

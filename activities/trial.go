@@ -1,0 +1,42 @@
+package activities
+
+import (
+	"context"
+	"fmt"
+
+	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/internal/admission"
+	"github.com/slipway/slipway/internal/capi"
+	"github.com/slipway/slipway/internal/contract"
+)
+
+// A TrialInput names the role of a revision whose flags are to be tried.
+type TrialInput struct {
+	WaitInput
+	Revision int    `json:"revision"`
+	Role     string `json:"role"`
+}
+
+// TryFlags has one of the cluster's hosts start a role's components with the revision's version and
+// flags, apart from the cluster, and fails if one of them does not come up.
+func (a *Activities) TryFlags(ctx context.Context, in TrialInput) error {
+	j, err := a.begin(ctx, in.Ticket)
+	if err != nil || j.passed(in.Revision) {
+		return err
+	}
+	revision, err := a.store.Revision(ctx, j.cluster.ID, in.Revision)
+	if err != nil {
+		return err
+	}
+	output, err := admission.Render(ctx, a.store, revision)
+	if err != nil {
+		return err
+	}
+	trial := hosts.Trial{
+		ID: fmt.Sprintf("%s/%d/%s", j.op.FirstRunID, in.Revision, in.Role), Version: revision.State.VersionOf(in.Role),
+		ControlPlane: in.Role == hosts.ControlPlaneRole, Flags: output.Flags[in.Role],
+	}
+	return a.watchAndConfirm(ctx, j, in.Deadline, func(ctx context.Context, view capi.View) (contract.Look, error) {
+		return a.capi.Try(ctx, view, in.Role, trial)
+	})
+}
