@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"slices"
 	"testing"
 	"time"
 
@@ -18,12 +20,13 @@ import (
 	"github.com/slipway/slipway/dev/audit"
 	"github.com/slipway/slipway/dev/backendtest"
 	"github.com/slipway/slipway/dev/monkey"
+	"github.com/slipway/slipway/dev/simulator"
 	"github.com/slipway/slipway/dev/stack"
 	"github.com/slipway/slipway/dev/stacktest"
 )
 
 var (
-	seed       = flag.Uint64("seed", 1, "Fixes the operations and the faults, though not how they fall in time.")
+	seed       = flag.Uint64("seed", 1, "Fixes the faults and the random choices, though not how they fall in time.")
 	operations = flag.Int("operations", 24, "How many operations to run.")
 )
 
@@ -47,26 +50,40 @@ func TestMain(m *testing.M) { fixture.Main(m) }
 func TestChaos(t *testing.T) {
 	u := stacktest.NewUser(t, fixture.Stack(t)).In("chaos")
 	u.Run(`echo "$1" | slipway secret set word`, password)
-	c := caller{User: u, api: u.Client(), temporal: backendtest.Open(u).Temporal}
+	c := caller{User: u, api: u.Client(), temporal: backendtest.Open(u).Temporal, outcomes: &outcomes{counts: map[string]int{}}}
 	for _, name := range imported {
 		u.Write(name, u.Stack.StandIn(name))
 		u.Run(`kubectl create secret generic "$1" --from-file=value="$1"`, name)
 	}
 
-	random, exists := rand.New(rand.NewPCG(*seed, 0)), map[string]bool{}
+	c.buildOnHosts()
+	charts := httptest.NewServer(http.NotFoundHandler())
+	defer charts.Close()
+	choices := &chooser{api: c.api, charts: charts.URL, busy: map[string]int{}}
 	stop := monkey.Start(t, *seed, monkey.Components(u.Stack, "worker", "worker-2", "api", "temporal", "postgres", "gitea", "apiserver"))
 	var running errgroup.Group
 	running.SetLimit(atOnce)
 	for i := range *operations {
-		op := choose(random, i, exists)
-		running.Go(func() error { return c.run(op) })
+		running.Go(func() error {
+			op, ended := choices.choose(t.Context(), i)
+			defer ended()
+			return c.run(op)
+		})
 	}
 	assert.NoError(t, running.Wait())
 	stop()
 	t.Log(u.Run(`psql "$1" -c "SELECT kind, state, failure->>'reason' AS reason, count(*) FROM operations GROUP BY ROLLUP ((1, 2, 3)) ORDER BY 1, 2, 3"`, u.Stack.DatabaseURL("postgres")))
 
+	counts := c.outcomes.counts
+	t.Log("The requests:", counts)
+	// In a short run, a few races are already a fifth.
+	if *operations >= 200 {
+		assert.Less(t, 5*counts[string(client.Refused)], counts["all"], "too many were only refused")
+	}
+
 	// What was cancelled or terminated has kept what it built, and a retry must finish it.
 	check := audit.Audit{Stack: u.Stack, Backend: backendtest.Open(u), Organization: "chaos", Secrets: []string{password, u.Stack.GiteaToken()}, AllLogs: true}
+	check.Excused = c.outcomes.excused
 	stacktest.Eventually(t, patience, func(t require.TestingT) {
 		for _, cluster := range c.clusters(t) {
 			require.NoError(t, c.finish(cluster))
@@ -87,6 +104,17 @@ func TestChaos(t *testing.T) {
 	})
 }
 
+func (c caller) buildOnHosts() {
+	ctx := c.T.Context()
+	create, err := c.api.CreateCluster(ctx, ownFile("1"))
+	require.NoError(c.T, err)
+	for _, role := range []string{"control-plane", "workers"} {
+		invitation := c.Await(patience, `curl -fsS -H "Authorization: Bearer $SLIPWAY_TOKEN" "$SLIPWAY_SERVER/v1/orgs/chaos/clusters/own/bootstrap-kubeconfig?role=`+role+`"`)
+		require.NoError(c.T, simulator.Enrol(ctx, []byte(invitation), simulator.HostPrefix+role))
+	}
+	require.NoError(c.T, c.await(create, nil))
+}
+
 func (c caller) clusters(t require.TestingT) []client.Cluster {
 	clusters, err := client.All(c.api.Clusters(c.T.Context(), client.Filter{}))
 	require.NoError(t, err)
@@ -101,6 +129,9 @@ func (c caller) finish(cluster client.Cluster) error {
 		return nil
 	case cluster.Imported && cluster.Status == client.StatusBootstrapError:
 		return c.await(c.api.ImportCluster(ctx, client.Import{Name: cluster.Name, Kubeconfig: c.Stack.StandIn(cluster.Name)}))
+	case cluster.Status != client.StatusDeleteError && !worthRetrying(cluster):
+		cluster.Spec.Addons = slices.DeleteFunc(cluster.Spec.Addons, func(a client.Addon) bool { return a.Name == badAddon })
+		return c.await(c.api.UpdateCluster(ctx, cluster.Spec))
 	}
 	return c.await(c.api.Retry(ctx, cluster.Name))
 }

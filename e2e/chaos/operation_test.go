@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
+	"sync"
 	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
@@ -22,79 +22,71 @@ import (
 	"github.com/slipway/slipway/internal/contract"
 )
 
-// There are few names, so that operations often race on one.
-var (
-	created  = []string{"a", "b", "c", "d", "e", "f", "g", "h"}
-	imported = []string{"x", "y"}
-)
-
-// An operation is one request, and what an outsider does to it.
-type operation struct {
-	id, workflow string
-	spec         client.Spec
-	// direct starts it in Temporal, and not through the API.
-	direct bool
-	// meddling is cancel, terminate, reset or nothing. It comes after delay.
-	meddling string
-	delay    time.Duration
-	resetTo  int
-}
-
-func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
-
-// choose keeps in exists which clusters there would be if every operation worked, and mostly goes by that.
-func choose(random *rand.Rand, number int, exists map[string]bool) operation {
-	op := operation{
-		id: fmt.Sprint("chaos-", number), direct: random.IntN(2) == 0, delay: time.Duration(random.IntN(5000)) * time.Millisecond,
-		meddling: pick(random, "cancel", "terminate", "reset", "", "", "", "", "", "", ""), resetTo: random.IntN(100),
-		spec: client.Spec{Name: pick(random, created...), Organization: "chaos", Template: "simulated", Version: "1.34"},
-	}
-	op.workflow = pick(random, contract.UpdateCluster, contract.UpdateCluster, contract.UpdateCluster, contract.DeleteCluster, contract.PauseCluster)
-	if !exists[op.spec.Name] != (random.IntN(10) == 0) {
-		op.workflow = contract.CreateCluster
-	}
-	if random.IntN(8) == 0 {
-		op.spec.Name = pick(random, imported...)
-		op.workflow = map[bool]string{false: contract.ImportCluster, true: contract.DeleteCluster}[exists[op.spec.Name]]
-	}
-	if op.workflow == contract.CreateCluster {
-		op.spec.Version = pick(random, "1.33", "1.34")
-	}
-	exists[op.spec.Name] = op.workflow != contract.DeleteCluster
-	for _, pool := range []string{"web", "batch"}[:random.IntN(3)] {
-		op.spec.Pools = append(op.spec.Pools, client.Pool{Name: pool, Count: new(random.IntN(3)), Variables: map[string]client.Value{"SIZE": client.Text(pick(random, "small", "large"))}})
-	}
-	if random.IntN(2) == 0 {
-		op.spec.Addons = []client.Addon{{Name: "secret", Manifest: "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: {secretRef: word}}}"}}
-	}
-	return op
-}
-
 // A caller starts operations as a careful program would: again and again with one key, until it has an answer.
 type caller struct {
 	*stacktest.User
 	api      *client.Client
 	temporal temporal.Client
+	outcomes *outcomes
 }
 
-// run fails only if the operation does not end. How it ended is for the audit to judge.
+// outcomes are what became of the requests, those that the API refused by itself included.
+type outcomes struct {
+	mu     sync.Mutex
+	counts map[string]int
+	// excused are the operations that failed for their own mistakes.
+	excused []string
+}
+
+// note fails if a wrong file was not stopped, or a request that was cancelled first had an effect.
+func (o *outcomes) note(op operation, ended client.Operation, cancelledFirst bool) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	outcome := string(ended.State)
+	switch {
+	case op.mistake != "" && ended.State == client.Succeeded:
+		return fmt.Errorf("%s succeeded with a wrong file", ended.ID)
+	case cancelledFirst && !ended.Unchanged:
+		return fmt.Errorf("%s was cancelled before it began, and is %s with an effect", ended.ID, ended.State)
+	case ended.State == client.Failed && ended.Error.Reason == op.mistake:
+		outcome, o.excused = "failed for its mistake: "+op.mistake, append(o.excused, ended.ID)
+	case ended.State == client.Failed:
+		outcome += ": " + ended.Error.Reason
+	case ended.State == client.Cancelled && ended.Unchanged:
+		outcome += " with no effect"
+	}
+	o.counts[outcome]++
+	o.counts["all"]++
+	return nil
+}
+
+// startDelay holds back an operation that is to be cancelled before any worker sees it.
+const startDelay = 5 * time.Second
+
+// run fails if the operation does not end. How it ended is mostly for the audit to judge.
 func (c caller) run(op operation) error {
 	ctx, cancel := context.WithTimeout(c.T.Context(), patience)
 	defer cancel()
 	var id string
+	began := time.Now()
 	err := wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (answered bool, _ error) {
 		id, answered = c.start(ctx, op)
 		return answered, nil
 	})
+	ended, cancelledFirst := client.Operation{State: client.Refused}, false
 	if err == nil && id != "" {
-		c.meddle(ctx, op, id)
+		cancelledFirst = c.meddle(ctx, op, id) && op.meddling == "cancel first" && time.Since(began) < startDelay
 		err = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
-			latest, err := c.api.Operation(ctx, id)
-			return err == nil && latest.Ended(), nil
+			var err error
+			ended, err = c.api.Operation(ctx, id)
+			return err == nil && ended.Ended() && ended.EndedAt != nil, nil
 		})
 	}
 	if err != nil {
 		return fmt.Errorf("%s, a %s of %s, did not end: %w", id, op.workflow, op.spec.Name, err)
+	}
+	if err := c.outcomes.note(op, ended, cancelledFirst); err != nil {
+		return err
 	}
 	if op.workflow == contract.PauseCluster {
 		return c.run(operation{id: op.id + "-resume", workflow: contract.ResumeCluster, spec: op.spec, direct: !op.direct})
@@ -112,9 +104,11 @@ func (c caller) start(ctx context.Context, op operation) (id string, answered bo
 		case contract.ImportCluster:
 			input = json.RawMessage(fmt.Sprintf(`{"name": %q, "organization": "chaos", "kubeconfigSecret": {"namespace": "default", "name": %[1]q}}`, op.spec.Name))
 		}
-		_, err := c.temporal.ExecuteWorkflow(ctx, temporal.StartWorkflowOptions{
-			ID: op.id, TaskQueue: "slipway", WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
-		}, op.workflow, input)
+		options := temporal.StartWorkflowOptions{ID: op.id, TaskQueue: "slipway", WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE}
+		if op.meddling == "cancel first" {
+			options.StartDelay = startDelay
+		}
+		_, err := c.temporal.ExecuteWorkflow(ctx, options, op.workflow, input)
 		_, repeated := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err)
 		return op.id, err == nil || repeated
 	}
@@ -130,6 +124,8 @@ func (c caller) start(ctx context.Context, op operation) (id string, answered bo
 		started, err = c.api.DeleteCluster(ctx, name, client.Deletion{}, key)
 	case contract.ImportCluster:
 		started, err = c.api.ImportCluster(ctx, client.Import{Name: name, Kubeconfig: c.Stack.StandIn(name)}, key)
+	case retry:
+		started, err = c.api.Retry(ctx, name, key)
 	case contract.PauseCluster:
 		started, err = c.api.Pause(ctx, name, key)
 	case contract.ResumeCluster:
@@ -139,15 +135,15 @@ func (c caller) start(ctx context.Context, op operation) (id string, answered bo
 	return started.ID, err == nil || refused && refusal.Status < http.StatusInternalServerError
 }
 
-// meddle tries once. The workflow may have ended by then, or Temporal may be down.
-func (c caller) meddle(ctx context.Context, op operation, id string) {
+// meddle tries once, and reports whether it could. The workflow may have ended by then, or Temporal may be down.
+func (c caller) meddle(ctx context.Context, op operation, id string) bool {
 	if op.meddling == "" {
-		return
+		return false
 	}
 	<-time.After(op.delay)
 	var err error
 	switch op.meddling {
-	case "cancel":
+	case "cancel", "cancel first":
 		err = c.temporal.CancelWorkflow(ctx, id, "")
 	case "terminate":
 		err = c.temporal.TerminateWorkflow(ctx, id, "", "chaos")
@@ -160,7 +156,7 @@ func (c caller) meddle(ctx context.Context, op operation, id string) {
 			}
 		}
 		if len(points) == 0 {
-			return
+			return false
 		}
 		_, err = c.temporal.ResetWorkflowExecution(ctx, &workflowservice.ResetWorkflowExecutionRequest{
 			Namespace: "default", WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: id}, Reason: "chaos", WorkflowTaskFinishEventId: points[op.resetTo%len(points)],
@@ -169,4 +165,5 @@ func (c caller) meddle(ctx context.Context, op operation, id string) {
 	if err == nil {
 		c.T.Logf("%s of %s, a %s", op.meddling, id, op.workflow)
 	}
+	return err == nil
 }
