@@ -6,8 +6,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -40,6 +42,11 @@ type result struct {
 	from string
 }
 
+// noTarget is for a figure that Slipway cannot change.
+const noTarget = 0
+
+func (r result) missed() bool { return r.target != noTarget && !(r.value <= r.target) }
+
 var results []result
 
 func report(b *testing.B, key string, value, target float64, from string, args ...any) {
@@ -51,11 +58,27 @@ func report(b *testing.B, key string, value, target float64, from string, args .
 func TestMain(m *testing.M) {
 	ctrllog.SetLogger(logr.Discard())
 	code := m.Run()
-	if err := publish(code == 0); err != nil {
+	if err := errors.Join(publish(code == 0), checkTargets(results)); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		code = 1
 	}
 	os.Exit(code)
+}
+
+func checkTargets(all []result) error {
+	var errs []error
+	for _, r := range all {
+		if r.missed() {
+			errs = append(errs, fmt.Errorf("FAIL: %s is %.4g, and its target is %g", r.key, r.value, r.target))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func TestAMissedTargetFails(t *testing.T) {
+	require.NoError(t, checkTargets([]result{{key: "met", value: 1.2, target: 1.2}, {key: "figure", value: 9, target: noTarget}}))
+	require.EqualError(t, checkTargets([]result{{key: "slow", value: 1.21, target: 1.2}}), "FAIL: slow is 1.21, and its target is 1.2")
+	require.Error(t, checkTargets([]result{{key: "unmeasured", value: math.NaN(), target: 1}}))
 }
 
 // publish prints the table. In the file, the keys that were not measured this time stay, unless that may be for a failure.
@@ -71,7 +94,11 @@ func publish(passed bool) error {
 	fmt.Fprintln(table, "\nKEY\tVALUE\tTARGET\t\tFROM")
 	for _, r := range results {
 		figures[r.key] = r.value
-		fmt.Fprintf(table, "%s\t%.4g\t%g\t%s\t%s\n", r.key, r.value, r.target, map[bool]string{true: "met", false: "MISSED"}[r.value <= r.target], r.from)
+		target := fmt.Sprintf("%g\t%s", r.target, map[bool]string{false: "met", true: "MISSED"}[r.missed()])
+		if r.target == noTarget {
+			target = "none\t"
+		}
+		fmt.Fprintf(table, "%s\t%.4g\t%s\t%s\n", r.key, r.value, target, r.from)
 	}
 	data, err := json.MarshalIndent(figures, "", "  ")
 	if err := cmp.Or(err, table.Flush()); err != nil || *resultsFile == "" {
