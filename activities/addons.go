@@ -2,7 +2,6 @@ package activities
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -102,7 +101,7 @@ func (a *Activities) FindAddonDrift(ctx context.Context, in RevisionInput) (Addo
 	}
 	drift, err := a.backend.AddonDrift(ctx, j.cluster, out.addons, out.Secrets)
 	if err != nil {
-		found.Warning = fmt.Sprintf("The add-ons could not be checked for drift: %.300s.", out.Secrets.Redact(err.Error()))
+		found.Warning = addons.Unchecked(out.Secrets, err)
 	}
 	for _, d := range drift {
 		found.Addons = slices.Compact(append(found.Addons, d.Addon))

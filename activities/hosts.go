@@ -157,6 +157,10 @@ func (a *Activities) release(ctx context.Context, j job, deadline time.Time, cho
 			}
 		}
 		look, silent := view.HostsGone(left)
+		// Cluster API deletes a Node only after its host has gone.
+		if look.Done && accepted.Host != "" && !accepted.Force && view.DeletingNode(accepted.Host) {
+			return contract.Look{Words: "Cluster API to delete the node " + accepted.Host}, nil
+		}
 		if !accepted.Force && silent && time.Now().After(giveUp) {
 			return look, j.overdue(giveUp, look.Words)
 		}

@@ -111,7 +111,9 @@ func TestHealthOfAClusterThatHangs(t *testing.T) {
 	hangs, well := u.Cluster("a-hangs").Health, u.Cluster("z-well").Health
 	assert.Equal(t, "v1.34.3", hangs.Version, "what was known stays")
 	assert.WithinRange(t, well.CheckedAt, since, time.Now())
-	assert.Contains(t, u.Run(`slipway apply -f a-hangs.yaml 2>&1`), "Warning: The add-ons could not be checked for drift")
+	const unchecked = "Warning: The add-ons could not be checked for drift"
+	assert.Contains(t, u.Run(`slipway apply -f a-hangs.yaml 2>&1`), unchecked)
+	assert.Contains(t, u.Run(`sed -i 's/^{/{description: changed, /' a-hangs.yaml && slipway apply -f a-hangs.yaml 2>&1`), unchecked)
 	assert.Contains(t, u.Run(`slipway delete a-hangs --yes`), "Left behind", "it can be forgotten all the same")
 }
 

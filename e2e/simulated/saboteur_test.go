@@ -75,7 +75,7 @@ func (s *saboteur) due(info activity.Info) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	operation, point := s.operations[info.WorkflowExecution.ID], info.WorkflowExecution.ID+"/"+info.ActivityID
-	if s.fault == cancelAt {
+	if s.fault == cancelAt && !strings.HasPrefix(operation, only) {
 		point = operation + "/" + info.ActivityType.Name
 	}
 	due := !s.struck[point] && (!strings.HasPrefix(operation, only) || operation == only+info.ActivityType.Name)

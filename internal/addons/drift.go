@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway/slipway/internal/applier"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/contract"
 	"github.com/slipway/slipway/internal/manifest"
@@ -32,6 +34,11 @@ const (
 type Drift struct{ Addon, Difference string }
 
 func (d Drift) String() string { return resource.AddonDrift + d.Addon + ": " + d.Difference }
+
+// Unchecked returns the warning for add-ons whose drift could not be looked for.
+func Unchecked(secrets applier.Secrets, why error) string {
+	return fmt.Sprintf("The add-ons could not be checked for drift: %.300s.", secrets.Redact(why.Error()))
+}
 
 // Drift finds the objects that are missing, the secrets that have changed, and the edits that people have
 // made to a manifest's objects. What controllers change, as an autoscaler does a size, is theirs to change.

@@ -2,10 +2,12 @@ package api
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/slipway/slipway/internal/addons"
 	"github.com/slipway/slipway/internal/admission"
 	"github.com/slipway/slipway/internal/capi"
 	"github.com/slipway/slipway/internal/cluster"
@@ -39,7 +41,7 @@ func (s *Server) plan(ctx context.Context, in *organizationBody) (*body[resource
 		if view, err = s.Management.Look(ctx, s.Management, c.Ref()); err != nil {
 			return nil, err
 		}
-		if plan.Drift, err = s.drift(ctx, c, view); err != nil {
+		if err := s.addDrift(ctx, &plan, c, view); err != nil {
 			return nil, err
 		}
 		plan.ETag, plan.Operation = c.ETag(), s.holder(ctx, c)
@@ -123,37 +125,43 @@ func (s *Server) current(ctx context.Context, c store.Cluster) (store.Revision, 
 	return *revision, output, err
 }
 
-// drift looks at the management cluster, the add-ons and the nodes now. Of git, which only workers
+// addDrift looks at the management cluster, the add-ons and the nodes now. Of git, which only workers
 // read, and of a cluster that does not answer, it has the last health check's word.
-func (s *Server) drift(ctx context.Context, c store.Cluster, view capi.View) ([]string, error) {
+func (s *Server) addDrift(ctx context.Context, plan *resource.Plan, c store.Cluster, view capi.View) error {
 	if c.Status != cluster.Running {
-		return nil, nil
+		return nil
 	}
 	revision, output, err := s.current(ctx, c)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	secrets, err := s.Management.SecretValues(ctx, c.Organization, output.Secrets())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	drift, err := s.Management.Drift(ctx, capi.Manifests{Ref: c.Ref(), Revision: revision.Revision, Objects: output.Objects, Secrets: secrets})
+	plan.Drift, err = s.Management.Drift(ctx, capi.Manifests{Ref: c.Ref(), Revision: revision.Revision, Objects: output.Objects, Secrets: secrets})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	drift = append(drift, resource.DriftOf(resource.GitDrift, c.Health.Drift)...)
+	plan.Drift = append(plan.Drift, resource.DriftOf(resource.GitDrift, c.Health.Drift)...)
 	looking, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	health, uid := s.Inspect(looking, c, true, func(context.Context) (capi.View, error) { return view, nil })
+	var inAddons []addons.Drift
 	if uid != "" {
-		if inAddons, err := s.AddonDrift(ctx, c, output.Addons, secrets); err == nil {
-			for _, d := range inAddons {
-				drift = append(drift, d.String())
-			}
-			return append(drift, health.Drift...), nil
-		}
+		inAddons, err = s.AddonDrift(ctx, c, output.Addons, secrets)
+	} else if len(output.Addons) > 0 {
+		err = errors.New(health.Message)
 	}
-	return slices.Concat(drift, resource.DriftOf(resource.AddonDrift, c.Health.Drift), health.Drift), nil
+	for _, d := range inAddons {
+		plan.Drift = append(plan.Drift, d.String())
+	}
+	if err != nil {
+		plan.Warnings = append(plan.Warnings, addons.Unchecked(secrets, err))
+		plan.Drift = append(plan.Drift, resource.DriftOf(resource.AddonDrift, c.Health.Drift)...)
+	}
+	plan.Drift = append(plan.Drift, health.Drift...)
+	return nil
 }
 
 func (s *Server) planDelete(ctx context.Context, in *Deletion) (*body[resource.DeletePlan], error) {

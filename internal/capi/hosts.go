@@ -216,6 +216,11 @@ func (v View) HostsGone(left []hosts.SlipwayHost) (look contract.Look, silent bo
 	return look, !slices.ContainsFunc(left, func(h hosts.SlipwayHost) bool { return !h.Status.Silent })
 }
 
+// DeletingNode reports whether the machine of a node is on its way out.
+func (v View) DeletingNode(name string) bool {
+	return slices.ContainsFunc(v.Machines, func(m clusterv1.Machine) bool { return m.Status.NodeRef.Name == name && !m.DeletionTimestamp.IsZero() })
+}
+
 // SetAside keeps a host from being claimed again, and deletes the Machine that it works for, which
 // Cluster API then makes anew on a spare.
 func (m *Management) SetAside(ctx context.Context, v View, h hosts.SlipwayHost, reason string) error {

@@ -190,6 +190,9 @@ func (a *app) applyOne(ctx context.Context, c *client.Client, file clusterFile, 
 	var err error
 	switch plan.Action {
 	case client.ActionNone:
+		for _, warning := range plan.Warnings {
+			fmt.Fprintf(a.log, "%sWarning: %s\n", prefix, warning)
+		}
 		return outcome{Cluster: plan.Name, Action: plan.Action}, nil
 	case client.ActionCreate:
 		op, err = c.CreateCluster(ctx, file.spec, f.options()...)
