@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -31,14 +32,16 @@ var (
 )
 
 const (
-	atOnce   = 6
 	patience = 10 * time.Minute
 	password = "correct-horse-battery"
 )
 
+// atOnce is how many operations run side by side. They mostly wait, so a long run has more.
+func atOnce() int { return min(max(*operations/25, 6), 20) }
+
 var fixture = stacktest.Fixture{Name: "chaos", Start: func(ctx context.Context, s *stack.Stack) error {
-	// With one turn to install, faults also meet creates that are in line.
-	s.Gitea, s.Settings = true, []string{"SLIPWAY_WORKER_SWEEP_INTERVAL=10s", "SLIPWAY_DEADLINES_RELEASE=10m", "SLIPWAY_WORKER_INSTALLS=1"}
+	// With few turns to install, faults also meet creates that are in line.
+	s.Gitea, s.Settings = true, []string{"SLIPWAY_WORKER_SWEEP_INTERVAL=10s", "SLIPWAY_DEADLINES_RELEASE=10m", fmt.Sprint("SLIPWAY_WORKER_INSTALLS=", atOnce()/5)}
 	if err := errors.Join(stacktest.Build(ctx), s.Up(ctx, false)); err != nil {
 		return err
 	}
@@ -59,10 +62,10 @@ func TestChaos(t *testing.T) {
 	c.buildOnHosts()
 	charts := httptest.NewServer(http.NotFoundHandler())
 	defer charts.Close()
-	choices := &chooser{api: c.api, charts: charts.URL, busy: map[string]int{}}
+	choices := &chooser{api: c.api, charts: charts.URL, names: clusterNames(), busy: map[string]int{}}
 	stop := monkey.Start(t, *seed, monkey.Components(u.Stack, "worker", "worker-2", "api", "temporal", "postgres", "gitea", "apiserver"))
 	var running errgroup.Group
-	running.SetLimit(atOnce)
+	running.SetLimit(atOnce())
 	for i := range *operations {
 		running.Go(func() error {
 			op, ended := choices.choose(t.Context(), i)
@@ -86,7 +89,7 @@ func TestChaos(t *testing.T) {
 	check.Excused = c.outcomes.excused
 	stacktest.Eventually(t, patience, func(t require.TestingT) {
 		for _, cluster := range c.clusters(t) {
-			require.NoError(t, c.finish(cluster))
+			require.NoError(t, c.finish(cluster.Name))
 		}
 		findings, err := check.Run(u.T.Context())
 		require.NoError(t, err)
@@ -122,18 +125,18 @@ func (c caller) clusters(t require.TestingT) []client.Cluster {
 }
 
 // finish does what the last operation's message tells a user to.
-func (c caller) finish(cluster client.Cluster) error {
+func (c caller) finish(name string) error {
 	ctx := c.T.Context()
-	switch {
-	case cluster.Status == client.StatusRunning:
-		return nil
+	switch cluster, err := c.api.Cluster(ctx, name); {
+	case err != nil || cluster.Status == client.StatusRunning:
+		return err
 	case cluster.Imported && cluster.Status == client.StatusBootstrapError:
 		return c.await(c.api.ImportCluster(ctx, client.Import{Name: cluster.Name, Kubeconfig: c.Stack.StandIn(cluster.Name)}))
 	case cluster.Status != client.StatusDeleteError && !worthRetrying(cluster):
 		cluster.Spec.Addons = slices.DeleteFunc(cluster.Spec.Addons, func(a client.Addon) bool { return a.Name == badAddon })
 		return c.await(c.api.UpdateCluster(ctx, cluster.Spec))
 	}
-	return c.await(c.api.Retry(ctx, cluster.Name))
+	return c.await(c.api.Retry(ctx, name))
 }
 
 func (c caller) await(op client.Operation, err error) error {

@@ -16,12 +16,16 @@ import (
 	"github.com/slipway/slipway/internal/contract"
 )
 
-var (
-	created  = []string{"a", "b", "c", "d", "e", "f", "g", "h"}
-	imported = []string{"x", "y"}
-	// names also has own, which runs on hosts, is made before the faults begin, and is only ever updated.
-	names = slices.Concat(created, imported, []string{own})
-)
+var imported = []string{"x", "y"}
+
+// clusterNames also has own, which runs on hosts, is made before the faults begin, and is only ever updated.
+func clusterNames() []string {
+	names := append([]string{own}, imported...)
+	for i := range atOnce() * 4 / 3 {
+		names = append(names, fmt.Sprint("c", i))
+	}
+	return names
+}
 
 const (
 	own = "own"
@@ -54,6 +58,7 @@ type chooser struct {
 	api *client.Client
 	// charts is a repository that has none.
 	charts string
+	names  []string
 
 	mu   sync.Mutex
 	busy map[string]int
@@ -93,9 +98,9 @@ func (c *chooser) reserve(random *rand.Rand) (string, func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	race := random.IntN(raceOdds) == 0
-	choices := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return (c.busy[name] > 0) != race })
+	choices := slices.DeleteFunc(slices.Clone(c.names), func(name string) bool { return (c.busy[name] > 0) != race })
 	if len(choices) == 0 {
-		choices = names
+		choices = c.names
 	}
 	name := pick(random, choices...)
 	c.busy[name]++
