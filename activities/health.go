@@ -68,7 +68,7 @@ func (a *Activities) checkCluster(ctx context.Context, c store.Cluster) {
 	if health.DriftUnknown = ""; err != nil {
 		health.DriftUnknown = fmt.Sprintf("%.500s", redact.Text(err.Error()))
 	} else {
-		health.Drift = append(drift, resource.DriftOf(resource.NodeDrift, health.Drift)...)
+		health.Drift = slices.Concat(drift, resource.DriftOf(resource.NodeDrift, health.Drift))
 	}
 	if !cluster.Same(health, before) {
 		a.recordHealth(ctx, c, "", health)

@@ -125,6 +125,8 @@ func TestHostsThatFail(t *testing.T) {
 
 	u.Run(`slipway hosts reinstate frail frail-a`)
 	frail.Await(patience, nodeStates+`; echo .`, "frail-a=True frail-cp=True .")
+	// This stands for a shim that containerd has lost track of, with its container.
+	u.on("frail-a", `cp /bin/sh /tmp/containerd-shim-x && systemd-run -q /tmp/containerd-shim-x -c 'sleep inf; :' -namespace k8s.io`)
 	u.Run(`slipway hosts remove frail frail-a --yes`)
 	u.checkLeft("frail-a")
 

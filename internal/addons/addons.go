@@ -121,9 +121,10 @@ func (i *Installer) valuesOf(addon cluster.Addon) (map[string]any, error) {
 // explain names the add-on in a failure, and the way past a field that cannot change.
 func explain(name string, err error) error {
 	reason := contract.ReasonOf(err)
-	if reason == "" || reason == contract.Superseded {
+	switch reason {
+	case "", contract.Superseded:
 		return err
-	} else if reason == contract.Invalid {
+	case contract.Invalid:
 		reason = contract.AddonFailed
 	}
 	message := "the add-on " + name + " cannot be installed: " + err.Error()

@@ -131,8 +131,8 @@ const AfterAbandonment = "slipway retry goes on from where it stopped"
 
 // CancelRequested reports whether a run has been asked to stop.
 func (b *Backend) CancelRequested(ctx context.Context, workflowID, runID string) (bool, error) {
-	description, err := b.Temporal.DescribeWorkflowExecution(ctx, workflowID, runID)
-	return description.GetWorkflowExtendedInfo().GetCancelRequested(), err
+	description, err := b.Temporal.DescribeWorkflow(ctx, workflowID, runID)
+	return err == nil && description.RawResponse.GetWorkflowExtendedInfo().GetCancelRequested(), err
 }
 
 // OriginOf returns what the API put in a run's memo. It is zero for a run that another client started.

@@ -84,7 +84,7 @@ func crashLoop(ctx context.Context, since time.Time) error {
 	}
 	connection, err := dialRuntime(ctx)
 	if err != nil {
-		return nil //nolint:nilerr // kubeadm says what is wrong with the runtime
+		return nil // kubeadm says what is wrong with the runtime
 	}
 	defer connection.Close()
 	service := cri.NewRuntimeServiceClient(connection)

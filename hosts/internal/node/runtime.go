@@ -9,8 +9,10 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
@@ -113,4 +115,25 @@ func removePods(ctx context.Context, selected func(labels map[string]string) boo
 		})
 	}
 	return group.Wait()
+}
+
+// killOrphanedShims ends the shims of Kubernetes' containers, and what they run, once every pod has been
+// removed. containerd loses track of a shim if the request that started it is interrupted.
+func killOrphanedShims() error {
+	processes, err := procfs.AllProcs()
+	shims := map[int]bool{}
+	for _, p := range processes {
+		args, _ := p.CmdLine()
+		stat, _ := p.Stat()
+		// One with another parent belongs to a containerd inside a container.
+		shims[p.PID] = stat.PPID == 1 && len(args) > 2 && strings.HasPrefix(path.Base(args[0]), "containerd-shim") &&
+			strings.Contains(strings.Join(args, " "), " -namespace k8s.io")
+	}
+	for _, p := range processes {
+		if stat, err := p.Stat(); err == nil && (shims[p.PID] || shims[stat.PPID]) {
+			// It may have ended by itself just now.
+			_ = syscall.Kill(p.PID, syscall.SIGKILL)
+		}
+	}
+	return err
 }

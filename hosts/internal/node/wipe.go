@@ -44,6 +44,9 @@ func (n Node) Wipe(ctx context.Context, traces Traces) error {
 		if err := n.stopPods(ctx); err != nil {
 			return err
 		}
+		if err := killOrphanedShims(); err != nil {
+			return err
+		}
 	}
 	for _, folder := range wipedFolders {
 		if err := empty(folder); err != nil {
