@@ -53,6 +53,10 @@ func makeDown(s *stack.Stack) error {
 	for _, pattern := range []string{"/proc/self/mountinfo", "/proc/[0-9]*/cmdline", "/proc/[0-9]*/cgroup", "/proc/[0-9]*/environ"} {
 		files, _ := filepath.Glob(pattern)
 		for _, file := range files {
+			// A process that has ended keeps its cgroup until this machine's init has reaped it.
+			if status, _ := os.ReadFile(filepath.Join(filepath.Dir(file), "status")); strings.Contains(string(status), "(zombie)") {
+				continue
+			}
 			if content, _ := os.ReadFile(file); strings.Contains(string(content), s.Dir) || strings.Contains(string(content), s.Testbed.Link()) {
 				left = append(left, "what "+file+" shows")
 			}
