@@ -18,6 +18,7 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway/slipway/internal/backend"
 	"github.com/slipway/slipway/internal/contract"
 )
 
@@ -31,6 +32,14 @@ func histories(t *testing.T, pattern string) []string {
 	require.NoError(t, err)
 	require.NotEmpty(t, paths, "there is no history of %s", pattern)
 	return paths
+}
+
+// newReplayer reads payloads as the worker does.
+func newReplayer(t *testing.T) worker.WorkflowReplayer {
+	t.Helper()
+	replayer, err := worker.NewWorkflowReplayerWithOptions(worker.WorkflowReplayerOptions{DataConverter: backend.DataConverter})
+	require.NoError(t, err)
+	return replayer
 }
 
 func replay(t *testing.T, replayer worker.WorkflowReplayer, path string) error {
@@ -50,7 +59,7 @@ type registerFunc func(any)
 func (f registerFunc) RegisterWorkflow(workflow any) { f(workflow) }
 
 func TestRecordedHistoriesReplay(t *testing.T) {
-	replayer := worker.NewWorkflowReplayer()
+	replayer := newReplayer(t)
 	Register(replayer)
 	for _, path := range histories(t, "*") {
 		assert.NoError(t, replay(t, replayer, path), path)
@@ -66,7 +75,7 @@ func TestRecordedHistoriesReplay(t *testing.T) {
 }
 
 func TestReplayCatchesABreak(t *testing.T) {
-	replayer := worker.NewWorkflowReplayer()
+	replayer := newReplayer(t)
 	replayer.RegisterWorkflowWithOptions(func(ctx workflow.Context, file json.RawMessage) (contract.Result, error) {
 		return run(ctx, file, func(o *operation, ctx workflow.Context) error { return steps(ctx, o.makeNamespace, o.build) })
 	}, workflow.RegisterOptions{Name: contract.CreateCluster})

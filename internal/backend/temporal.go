@@ -28,7 +28,7 @@ import (
 )
 
 func connectTemporal(c config.Temporal, t *telemetry.Telemetry) (client.Client, error) {
-	options := client.Options{HostPort: c.Address, Namespace: c.Namespace, Logger: log.NewStructuredLogger(slog.Default()), DataConverter: payloads}
+	options := client.Options{HostPort: c.Address, Namespace: c.Namespace, Logger: log.NewStructuredLogger(slog.Default()), DataConverter: DataConverter}
 	// gRPC's own backoff grows to two minutes, for which a Temporal that is back would go unused.
 	quick := backoff.Config{BaseDelay: 200 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 3 * time.Second}
 	options.ConnectionOptions.DialOptions = []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{Backoff: quick, MinConnectTimeout: 20 * time.Second})}
