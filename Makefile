@@ -56,7 +56,7 @@ linux:
 	@command -v go >/dev/null || { echo 'Install Go 1.26 or later first.' >&2; exit 1; }
 
 # One package at a time, so that only one stack runs at once. The tests on real hosts take turns by themselves.
-test: binaries ## Run all tests, on stacks of their own
+test: binaries ## Run all tests but the long ones, on stacks of their own
 	@bin/slipway-dev prepare
 	go test -vet=off -p 1 -parallel 4 -count=1 -timeout 60m $$(go list ./... | grep -v '/e2e$$')
 	go -C terraform test -vet=off ./...
@@ -78,7 +78,7 @@ release-files: binaries ## Record what the checked-out commit offers and stores,
 
 chaos: binaries ## Run random operations while the stack is killed and frozen; OPERATIONS=N and SEED=N vary that
 	go test -vet=off -count=1 -timeout 4h -v ./e2e/chaos -operations $(OPERATIONS) -seed $(SEED)
-	go test -vet=off -count=1 -timeout 1h -v ./e2e -run TestChaosOnRealHosts -seed $(SEED)
+	go test -vet=off -tags long -count=1 -timeout 1h -v ./e2e -run TestLongChaosOnRealHosts -seed $(SEED)
 
 bench: binaries ## Measure, print a table, and write .dev/bench.json; ONLY=Create and RUNS=1 do less
 	go test -vet=off -timeout 4h ./e2e/bench -run '^$$' -bench '$(ONLY)' -benchtime 1x -runs $(RUNS) -results $(CURDIR)/.dev/bench.json

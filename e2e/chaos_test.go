@@ -1,3 +1,5 @@
+//go:build long
+
 package e2e
 
 import (
@@ -16,9 +18,9 @@ import (
 
 var seed = flag.Uint64("seed", 1, "Fixes the order of the faults on real hosts.")
 
-// TestChaosOnRealHosts kills the provider, the worker and the agents all through a create and a
+// TestLongChaosOnRealHosts kills the provider, the worker and the agents all through a create and a
 // delete. It runs alone, and before the others.
-func TestChaosOnRealHosts(t *testing.T) {
+func TestLongChaosOnRealHosts(t *testing.T) {
 	u := &user{onHosts(t).In("chaos")}
 	hosts := []string{"chaos-1", "chaos-2"}
 	u.addHosts(hosts...)

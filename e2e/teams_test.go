@@ -1,3 +1,5 @@
+//go:build long
+
 package e2e
 
 import (
@@ -43,9 +45,9 @@ addons: [{name: shop, namespace: shop, helm: {repository: %q, chart: shop, versi
 oidc: {issuer: %q, clientID: shop, ca: %q, bindings: [{group: staff, clusterRole: view}]}
 `
 
-// TestTwoOrganizations has each make a cluster called shop: red from a ClusterClass, behind a load
+// TestLongTwoOrganizations has each make a cluster called shop: red from a ClusterClass, behind a load
 // balancer of its own, and blue from the built-in template.
-func TestTwoOrganizations(t *testing.T) {
+func TestLongTwoOrganizations(t *testing.T) {
 	t.Parallel()
 	takeTurn(t)
 	operator := onHosts(t)
@@ -91,12 +93,6 @@ func TestTwoOrganizations(t *testing.T) {
 	red.Run(`slipway watch shop`)
 	assert.Equal(t, "red-2=v1.34.3 red-web=v1.34.3", inRed.Run(`kubectl get nodes -o jsonpath='{range .items[*]}{.metadata.name}={.status.nodeInfo.kubeletVersion} {end}'`))
 	red.Run(`slipway delete shop --yes`)
-}
-
-// gitea returns a page that only the repositories' owner can see.
-func (u *user) gitea(address string) string {
-	u.T.Helper()
-	return u.Run(`curl -fsS -u "$1" "$2"`, stack.GiteaOwner+":"+u.Stack.GiteaToken(), address)
 }
 
 // contents are held by finalizers, as a cloud's controllers would hold them until its side is gone.

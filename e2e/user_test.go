@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway/slipway/client"
 	"github.com/slipway/slipway/dev/mirror"
+	"github.com/slipway/slipway/dev/stack"
 	"github.com/slipway/slipway/dev/stacktest"
 )
 
@@ -156,4 +157,10 @@ func (u *user) restartWorker() {
 	restarting.Lock()
 	defer restarting.Unlock()
 	u.Run(`slipway-dev kill worker && slipway-dev start worker`)
+}
+
+// gitea returns a page that only the repositories' owner can see.
+func (u *user) gitea(address string) string {
+	u.T.Helper()
+	return u.Run(`curl -fsS -u "$1" "$2"`, stack.GiteaOwner+":"+u.Stack.GiteaToken(), address)
 }
