@@ -28,8 +28,8 @@ func (a *Activities) InstallAddon(ctx context.Context, in AddonInput) error {
 	if err != nil || j.passed(in.Revision) {
 		return err
 	}
-	err = a.withInstaller(ctx, j, in.Revision, func(installer *addons.Installer, all []cluster.Addon) error {
-		addon := all[slices.IndexFunc(all, func(addon cluster.Addon) bool { return addon.Name == in.Name })]
+	err = a.withInstaller(ctx, j, in.Revision, func(installer *addons.Installer) error {
+		addon := installer.Wanted[slices.IndexFunc(installer.Wanted, func(addon cluster.Addon) bool { return addon.Name == in.Name })]
 		var objects []*manifest.Object
 		err := a.changeAddons(ctx, j, addon.Helm != nil, func(ctx context.Context) (err error) {
 			objects, err = installer.Install(ctx, addon)
@@ -52,8 +52,8 @@ func (a *Activities) PruneAddons(ctx context.Context, in RevisionInput) error {
 	if err != nil || j.passed(in.Revision) {
 		return err
 	}
-	return a.withInstaller(ctx, j, in.Revision, func(installer *addons.Installer, all []cluster.Addon) error {
-		return a.changeAddons(ctx, j, false, func(ctx context.Context) error { return installer.Prune(ctx, all) })
+	return a.withInstaller(ctx, j, in.Revision, func(installer *addons.Installer) error {
+		return a.changeAddons(ctx, j, false, installer.Prune)
 	})
 }
 
@@ -109,7 +109,7 @@ func (a *Activities) FindAddonDrift(ctx context.Context, in RevisionInput) (Addo
 	return found, nil
 }
 
-func (a *Activities) withInstaller(ctx context.Context, j job, revision int, use func(*addons.Installer, []cluster.Addon) error) error {
+func (a *Activities) withInstaller(ctx context.Context, j job, revision int, use func(*addons.Installer) error) error {
 	out, err := a.checkOut(ctx, j, revision)
 	if err != nil {
 		return err
@@ -123,6 +123,6 @@ func (a *Activities) withInstaller(ctx context.Context, j job, revision int, use
 	if err != nil {
 		return err
 	}
-	installer.Charts, installer.Limits = a.backend.Guard, a.backend.Config.Worker.Helm
-	return use(installer, out.addons)
+	installer.Charts, installer.Limits, installer.Wanted = a.backend.Guard, a.backend.Config.Worker.Helm, out.addons
+	return use(installer)
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,6 +30,8 @@ type Installer struct {
 	// Charts limits where charts are fetched from, and Limits what installing one may take.
 	Charts dialguard.Guard
 	Limits Limits
+	// Wanted are all the revision's add-ons. An object that moves from one to another's manifest is kept.
+	Wanted []cluster.Addon
 
 	id, attempt string
 	cluster     *workload.Cluster
@@ -73,17 +74,23 @@ func (i *Installer) replace(ctx context.Context, name string, old, next receipt)
 }
 
 func (i *Installer) installManifest(ctx context.Context, addon cluster.Addon, old receipt) ([]*manifest.Object, error) {
-	objects, err := manifest.Parse(addon.Manifest)
+	objects, err := manifestOf(addon)
 	if err != nil {
 		return nil, err
-	}
-	for _, o := range objects {
-		o.SetNamespace(cmp.Or(o.GetNamespace(), addon.Namespace))
 	}
 	if err := i.replace(ctx, addon.Name, old, receipt{Objects: References(objects, "")}); err != nil {
 		return nil, err
 	}
 	return objects, i.applyAll(ctx, addon, objects)
+}
+
+// manifestOf returns an add-on's objects, each with a namespace.
+func manifestOf(addon cluster.Addon) ([]*manifest.Object, error) {
+	objects, err := manifest.Parse(addon.Manifest)
+	for _, o := range objects {
+		o.SetNamespace(cmp.Or(o.GetNamespace(), addon.Namespace, metav1.NamespaceDefault))
+	}
+	return objects, err
 }
 
 func (i *Installer) installChart(ctx context.Context, addon cluster.Addon, old receipt) ([]*manifest.Object, error) {
@@ -209,56 +216,4 @@ func (i *Installer) stuckPod(ctx context.Context, live *manifest.Object) string 
 		}
 	}
 	return ""
-}
-
-// Prune uninstalls every add-on but those to keep.
-func (i *Installer) Prune(ctx context.Context, keep []cluster.Addon) error {
-	var receipts corev1.ConfigMapList
-	if err := i.client.List(ctx, &receipts, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{receiptLabel: i.id}); err != nil {
-		return err
-	}
-	for _, item := range receipts.Items {
-		name := item.Labels[mark.Addon]
-		if slices.ContainsFunc(keep, func(a cluster.Addon) bool { return a.Name == name }) || i.applier(name).Newer(&item) {
-			continue
-		}
-		old, err := i.takeOver(ctx, name)
-		if err != nil {
-			return err
-		}
-		if err := i.remove(ctx, name, old, receipt{}); err != nil {
-			return err
-		}
-		if err := i.applier(name).Delete(ctx, &item); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// remove takes out what old has and next has not.
-func (i *Installer) remove(ctx context.Context, name string, old, next receipt) error {
-	if old.Release != "" && old.Release != next.Release {
-		if _, err := i.runHelm(ctx, HelmRequest{Addon: cluster.Addon{Name: name, Namespace: old.Release}, Uninstall: true}); err != nil {
-			return err
-		}
-	}
-	for _, ref := range slices.Backward(old.Objects) {
-		stays := slices.ContainsFunc(next.Objects, func(other corev1.ObjectReference) bool {
-			return other.GroupVersionKind().GroupKind() == ref.GroupVersionKind().GroupKind() && other.Namespace == ref.Namespace && other.Name == ref.Name
-		})
-		if stays || rank(ref.Kind) == 0 {
-			continue
-		}
-		live := &manifest.Object{}
-		live.SetGroupVersionKind(ref.GroupVersionKind())
-		err := i.client.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, live)
-		if err == nil {
-			err = i.applier(name).Delete(ctx, live)
-		}
-		if client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
-			return err
-		}
-	}
-	return nil
 }
