@@ -180,10 +180,11 @@ func (r *hostReconciler) publish(ctx context.Context, h host) error {
 
 // lastError picks the line of a failed bootstrap's output that is most likely to name the cause.
 func lastError(log string) string {
-	lines := strings.Split(strings.TrimSpace(log), "\n")
+	// kubeadm ends each failure with the same hint.
+	lines := slices.DeleteFunc(strings.Split(log, "\n"), func(line string) bool { return strings.Contains(line, "To see the stack trace") })
 	for _, word := range []string{"[ERROR", "error", ""} {
 		for _, line := range slices.Backward(lines) {
-			if strings.Contains(line, word) && line != "" {
+			if strings.Contains(line, word) && strings.TrimSpace(line) != "" {
 				return ": " + strings.TrimSpace(line)
 			}
 		}
