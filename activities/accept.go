@@ -235,7 +235,7 @@ func free(ctx context.Context, db *store.Store, c *store.Cluster) error {
 	if err != nil {
 		return err
 	}
-	return contract.Fail(contract.Busy, "%s is held by the operation %s, a %s that %s asked for at %s; wait for it, or run slipway cancel %[1]s",
+	return contract.Fail(contract.Busy, "%s is held by the operation %s (%s), which %s asked for at %s; wait for it, or run slipway cancel %[1]s",
 		c.Name, holder.ID, holder.Kind, holder.Requester, holder.RequestedAt.UTC().Format(time.RFC3339))
 }
 

@@ -32,8 +32,12 @@ func mayTakeOut(kind string, c store.Cluster, view capi.View, host hosts.Slipway
 		return contract.Fail(contract.WrongStatus, "%s works for no machine, so there is nothing to replace; slipway hosts remove forgets it", host.Name)
 	case working && c.Paused:
 		return contract.Fail(contract.WrongStatus, "%s is paused, so its machines cannot change; run slipway resume %[1]s first", c.Name)
+	case plane && others.Members == 0 && c.Resolved.Pinned():
+		return contract.Fail(contract.Protected, "%s is the only control plane of %s, whose endpoint is that host's own address, so no other "+
+			"host can take its place; make a new cluster with controlPlane.endpoint or floatingAddress, and delete this one", host.Name, c.Name)
 	case plane && others.Members == 0:
-		return contract.Fail(contract.Protected, "%s is the only control plane of %s; grow the control plane first, or delete the cluster", host.Name, c.Name)
+		return contract.Fail(contract.Protected, "%s is the only control plane of %s; apply controlPlane.count: 3 first, or delete the cluster",
+			host.Name, c.Name)
 	case plane && machine.Status.NodeRef.IsDefined() && view.ControlPlaneHalted():
 		return contract.Fail(contract.WrongStatus, "the rollout of the control plane of %s is halted, so none of its machines can go; "+
 			"run slipway retry %[1]s or apply the old file, and try again while that runs", c.Name)

@@ -9,6 +9,7 @@ import (
 
 	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/internal/capi"
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/contract"
 	"github.com/slipway/slipway/internal/store"
 )
@@ -35,7 +36,9 @@ func TestWhenAControlPlaneHostMayGo(t *testing.T) {
 		return mayTakeOut(contract.RemoveHost, store.Cluster{Name: "edge"}, view, view.Hosts[0])
 	}
 	assert.NoError(t, removeFirst(controlPlaneOn("a", "b", "c")))
-	assert.ErrorContains(t, removeFirst(controlPlaneOn("a")), "the only control plane")
+	assert.ErrorContains(t, removeFirst(controlPlaneOn("a")), "apply controlPlane.count: 3 first")
+	pinned, lone := store.Cluster{Resolved: cluster.Resolved{Provider: cluster.HostsProvider}}, controlPlaneOn("a")
+	assert.ErrorContains(t, mayTakeOut(contract.RemoveHost, pinned, lone, lone.Hosts[0]), "no other host can take its place")
 
 	sick := controlPlaneOn("a", "b", "c")
 	sick.Hosts[1].Status.Phase = hosts.HostSilent

@@ -67,6 +67,9 @@ func (a *Activities) Finish(ctx context.Context, in FinishInput) (contract.Resul
 	}
 	if in.Failure != nil && (in.Failure.Reason == contract.Cancelled || in.Failure.Reason == contract.Unavailable) {
 		end.Advice = "what was built is kept"
+		if j.op.Kind == contract.DeleteCluster {
+			end.Advice = "a delete that has begun cannot be taken back, and what it was removing still goes; slipway retry finishes it"
+		}
 	}
 	op, err := a.end(ctx, j.op.ID, end)
 	return op.Result, err

@@ -125,9 +125,11 @@ func TestASharedSecretEntersClustersOnlyWhereThatIsAllowed(t *testing.T) {
 	assert.Contains(t, editor.Fail(`sed 's/name: a/name: b/' a.yaml | slipway plan -f -`), "slipway secret allow")
 
 	u.Run(`echo another-value | slipway secret set licence --shared`)
-	assert.Regexp(t, "a new value of shared/licence.*Nothing was changed", editor.Fail(`slipway apply -f a.yaml`))
+	assert.Contains(t, editor.Fail(`slipway plan -f a.yaml`), "a new value of shared/licence")
+	u.Fail(`temporal workflow execute --task-queue slipway --type UpdateCluster --input "$(slipway get a --spec -o json)"`)
+	assert.Regexp(t, "a new value of shared/licence.*Nothing was changed", u.Run(`slipway history a -o json`))
 	assert.Contains(t, editor.Fail(`sed 's/it keeps/it changes/' a.yaml | slipway plan -f -`), "a new value of shared/licence")
-	u.Run(`slipway secret allow licence`)
+	u.Run(`slipway secret allow shared/licence`)
 	editor.Run(`slipway apply -f a.yaml`)
 	u.Run(`slipway delete a --yes && slipway template delete licensed`)
 }

@@ -24,7 +24,9 @@ func TestAnUpgradeThatIsUnderWay(t *testing.T) {
 	assert.Regexp(t, `UPDATING .* v1.33.4 \(wanted: v1.34.3\)`, u.Run(`slipway list`))
 	u.Run(`slipway cancel a`)
 	assert.Regexp(t, `UPDATE_ERROR .* v1.33.4 \(wanted: v1.34.3\)`, u.Run(`slipway list`))
-	u.apply("a", "version: 1.34\n")
+	u.file("a", "version: 1.34\n")
+	assert.Contains(t, u.Run(`slipway plan -f a.yaml`), "those that are already as this file says are kept")
+	u.Run(`slipway apply -f a.yaml`)
 	assert.Regexp(t, `RUNNING +healthy +v1.34.3 +2/2`, u.Run(`slipway list`))
 
 	u.Run(`slipway kubeconfig a -f a.kubeconfig && export KUBECONFIG=a.kubeconfig &&
@@ -62,10 +64,29 @@ func TestRemovingTheOnlyWorker(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.ownCluster("a")
+	u.file("a", onHosts+"pools: [{name: workers, kubeletArgs: {v: '2'}}]\n")
+	assert.Contains(t, u.Run(`slipway plan -f a.yaml`), "The pool workers has one node and no spare host")
 	assert.Regexp(t, `(?s)sim-a is the only node of workers.*nothing was removed`, u.Fail(`slipway hosts remove a sim-a </dev/null`))
 	u.Run(`echo sim-a | slipway hosts remove a sim-a`)
 	assert.Regexp(t, `degraded +v1.34.3 +1/2`, u.Run(`slipway list`))
 	assert.Contains(t, u.Cluster("a").Health.Message, "only 1 of 2 nodes exist; workers has 0 of 1")
+}
+
+func TestADeleteThatIsCancelledTooLate(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.apply("a", "pools: []\naddons: [{name: db, manifest: '{apiVersion: v1, kind: ConfigMap, metadata: {name: db}}'}]\n")
+	u.file("a", "pools: []\n")
+	assert.Contains(t, u.Run(`slipway plan -f a.yaml`), "The add-on db will be uninstalled")
+
+	u.kubectl("a", `patch simulatedcluster a --type merge -p '{"metadata": {"finalizers": ["example.com/stuck"]}}'`)
+	u.Run(`slipway delete a --yes --no-wait`)
+	u.Await(patience, `slipway get a`, "Delete the Cluster API cluster")
+	assert.Contains(t, u.Run(`slipway cancel a && slipway get a`), "a delete that has begun cannot be taken back")
+	assert.Regexp(t, `DELETE_ERROR +unknown`, u.Run(`slipway list`))
+	u.kubectl("a", `patch simulatedcluster a --type merge -p '{"metadata": {"finalizers": null}}'`)
+	u.Run(`slipway retry a`)
+	u.checkPromise()
 }
 
 func TestAForcedDeleteNamesWhatItGaveUpOn(t *testing.T) {

@@ -141,7 +141,9 @@ func addonsLast(steps []Step) []Step {
 // mended or reverted. The last step sees to every add-on, since any may have been missed.
 func resume(at cluster.Resolved, current render.Output, later []Step) []Step {
 	first := Step{Change: Whole("Finish the last change", at, current), State: at, Before: current, After: current, Resumes: true}
-	first.Addons, first.Replaces, first.Provisional = nil, true, len(later) > 0
+	if first.Addons, first.Replaces, first.Provisional = nil, true, len(later) > 0; first.Provisional {
+		first.Summary = "Finish the parts of the last change that this file keeps"
+	}
 	first.Roles = slices.DeleteFunc(first.Roles, func(role string) bool {
 		i := slices.IndexFunc(later, func(s Step) bool { return slices.Contains(s.Roles, role) })
 		return i >= 0 && (role != cluster.ControlPlaneRole || !cluster.Older(at.Version, later[i].State.Version))

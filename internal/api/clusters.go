@@ -155,7 +155,11 @@ func (s *Server) describeClusters(ctx context.Context, clusters ...store.Cluster
 			Network: r.Network, Interface: r.Hosts.Interface, Health: c.Health, Spec: c.Spec, ETag: c.ETag(), Revision: c.Revision, Repository: c.Repository,
 			Namespace: c.Ref().Namespace(), CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt, DeletedAt: c.DeletedAt,
 		}
-		described[i].Health.CA = ""
+		health := &described[i].Health
+		if health.CA = ""; cluster.Ending(c.Status) && health.State != resource.Unknown {
+			health.State, health.Since, health.Drift = resource.Unknown, health.CheckedAt, nil
+			health.Message = "a cluster is not checked once its delete has begun"
+		}
 	}
 	return described
 }

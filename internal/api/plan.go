@@ -47,13 +47,50 @@ func (s *Server) plan(ctx context.Context, in *organizationBody) (*body[resource
 		plan.ETag, plan.Operation = c.ETag(), s.holder(ctx, c)
 		plan.Action = actionFor(c, spec, plan, len(verdict.Steps) > 0)
 	}
+	if len(verdict.Steps) == 0 && len(plan.Drift) > 0 {
+		for _, name := range verdict.Final.SecretsInCluster() {
+			if err := s.Management.MayEnterCluster(ctx, name, true); err != nil {
+				return nil, err
+			}
+		}
+	}
 	var drained []string
 	for _, step := range verdict.Steps {
 		described, nodes := describeStep(step, view)
 		plan.Steps, drained = append(plan.Steps, described), append(drained, nodes...)
 	}
-	plan.Warnings = slices.Concat(verdict.Warnings, plan.Warnings, s.drainWarnings(ctx, c, drained))
+	plan.Warnings = slices.Concat(verdict.Warnings, plan.Warnings, stepWarnings(verdict, view), s.drainWarnings(ctx, c, drained))
 	return ok(plan, nil)
+}
+
+// stepWarnings says what the steps' summaries and lists of machines do not show.
+func stepWarnings(v admission.Verdict, view capi.View) []string {
+	if len(v.Steps) == 0 {
+		return nil
+	}
+	var warnings []string
+	for _, old := range v.Steps[0].Before.Addons {
+		if !slices.ContainsFunc(v.Final.Addons, func(a cluster.Addon) bool { return a.Name == old.Name }) {
+			warnings = append(warnings, "The add-on "+old.Name+" will be uninstalled. "+
+				"That deletes the objects that only it has, with the data of any PersistentVolumeClaim among them.")
+		}
+	}
+	for _, step := range v.Steps {
+		if !step.Replaces || step.Resumes {
+			continue
+		}
+		var warning string
+		switch role := step.Roles[0]; {
+		case v.Steps[0].Resumes:
+			warning = "The last update did not finish. Of the machines that are listed, those that are already as this file says are kept."
+		case v.Resolved.OwnHosts() && role != cluster.ControlPlaneRole && len(view.MachinesOf(role)) == 1 && !view.HasSpare(role):
+			warning = "The pool " + role + " has one node and no spare host, so it has no node until the new one has joined."
+		}
+		if warning != "" && !slices.Contains(warnings, warning) {
+			warnings = append(warnings, warning)
+		}
+	}
+	return warnings
 }
 
 // holder returns the operation that has the cluster, if its workflow is still open.

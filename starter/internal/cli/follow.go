@@ -192,7 +192,7 @@ func (a *app) watch() *cobra.Command {
 
 func (a *app) cancel() *cobra.Command {
 	var noWait bool
-	cmd := a.command("cancel CLUSTER", "Stop a cluster's operation, or one by its ID; what it has built stays", func(ctx context.Context, c *client.Client, args []string) error {
+	cmd := a.command("cancel CLUSTER", "Stop a cluster's operation, or one by its ID; what it has built or deleted stays so", func(ctx context.Context, c *client.Client, args []string) error {
 		op, err := latest(ctx, c, args[0])
 		if err == nil {
 			op, err = c.Cancel(ctx, op.ID)

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway/slipway/client"
+	"github.com/slipway/slipway/internal/cluster"
 )
 
 // removing returns a command that deletes one thing by its name.
@@ -132,11 +133,11 @@ func (a *app) secrets() *cobra.Command {
 		}),
 		a.command("allow NAME", "Let templates put a shared secret into clusters, whose users can then read it",
 			func(ctx context.Context, c *client.Client, args []string) error {
-				return c.AllowSecretInClusters(ctx, args[0], true)
+				return c.AllowSecretInClusters(ctx, strings.TrimPrefix(args[0], cluster.SharedPrefix), true)
 			}),
 		a.command("disallow NAME", "Keep a shared secret out of the clusters that do not have it yet",
 			func(ctx context.Context, c *client.Client, args []string) error {
-				return c.AllowSecretInClusters(ctx, args[0], false)
+				return c.AllowSecretInClusters(ctx, strings.TrimPrefix(args[0], cluster.SharedPrefix), false)
 			}),
 		a.command("delete NAME", "Delete a secret that nothing names", func(ctx context.Context, c *client.Client, args []string) error {
 			return c.DeleteSecret(ctx, client.Scope(shared), args[0])
