@@ -99,8 +99,8 @@ func (a *agent) preflight(ctx context.Context, host *hosts.SlipwayHost) bool {
 		Role: host.Spec.Role, Settings: host.Spec.Settings, ClockSkew: a.connection.Load().clockSkew(), Client: a.node(host).HTTPClient(),
 		InUse: a.state.Work.Step == hosts.AgentJoined,
 	}
-	if claim := host.Spec.Claim; checked.InUse && claim != nil {
-		checked.Settings.Version = claim.Version
+	if checked.InUse && host.Spec.Claim != nil {
+		checked.Settings.Version = a.claimOf(host).Version
 	}
 	a.checks = preflight.Run(ctx, checked, earlier)
 	for i := range a.checks {
@@ -110,7 +110,7 @@ func (a *agent) preflight(ctx context.Context, host *hosts.SlipwayHost) bool {
 }
 
 func (a *agent) advance(ctx context.Context, host *hosts.SlipwayHost) error {
-	n, claim := a.node(host), *host.Spec.Claim
+	n, claim := a.node(host), a.claimOf(host)
 	if a.state.Work.Step == hosts.AgentBootstrapping {
 		if err := a.leaveEtcd(ctx, host); err != nil {
 			return err

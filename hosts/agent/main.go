@@ -5,23 +5,24 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"os"
 	"os/signal"
+	"strconv"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway/slipway/hosts/internal/balancer"
 	"github.com/slipway/slipway/hosts/internal/dnsrelay"
 	"github.com/slipway/slipway/hosts/internal/node"
 	"github.com/slipway/slipway/hosts/internal/preflight"
 	"github.com/slipway/slipway/internal/model/enrolment"
+	"github.com/slipway/slipway/internal/platform/readyz"
 	"github.com/slipway/slipway/internal/platform/version"
 )
 
@@ -39,6 +40,10 @@ func main() {
 		command("preflight", "Check this host against the request on standard input, and print JSON", check),
 		command("probe", "Succeed if this host's Kubernetes API is ready", probe),
 		leaveCommand,
+		&cobra.Command{
+			Use: "balance", Short: "Run the node-local balancer", Args: cobra.NoArgs,
+			RunE: func(cmd *cobra.Command, _ []string) error { return balance(cmd.Context()) },
+		},
 		&cobra.Command{
 			Use:   "relay-dns ADDRESS RESOLVER",
 			Short: "Pass the DNS queries that come to one address on to another", Args: cobra.ExactArgs(2),
@@ -76,22 +81,14 @@ func check(ctx context.Context) error {
 }
 
 // probe is keepalived's health check.
-func probe(ctx context.Context) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://localhost:6443/readyz", nil)
+func probe(ctx context.Context) error { return readyz.Check(ctx, "127.0.0.1:6443") }
+
+func balance(ctx context.Context) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(enrolment.BalancerPort)))
 	if err != nil {
 		return err
 	}
-	unverified := &tls.Config{InsecureSkipVerify: true} // sends nothing, to this host
-	response, err := (&http.Client{Timeout: 2 * time.Second, Transport: &http.Transport{TLSClientConfig: unverified}}).Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	// An API that refuses anonymous requests is up all the same.
-	if response.StatusCode >= http.StatusInternalServerError {
-		return errors.New(response.Status)
-	}
-	return nil
+	return (&balancer.Balancer{Servers: node.ControlPlanes, Interval: time.Second}).Serve(ctx, listener)
 }
 
 func relayDNS(ctx context.Context, address, resolver string) error {

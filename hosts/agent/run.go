@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -49,6 +50,8 @@ type agent struct {
 	maintenance         error
 	pluginFolder        string
 	problem             string
+	downloadedAt        time.Time
+	download            error
 }
 
 var errLeft = errors.New("the host has left")
@@ -123,11 +126,11 @@ func (a *agent) act(ctx context.Context, host *hosts.SlipwayHost) error {
 	if a.state.Leaving || host != nil && host.Spec.Released && a.holder.Load() {
 		return a.leave(ctx, host)
 	}
-	upkeep := a.maintain(ctx, host)
+	upkeep := errors.Join(a.maintain(ctx, host), a.finishTask(ctx, host))
 	switch {
 	case host == nil && a.hasTombstone(ctx):
 		return a.leave(ctx, nil)
-	case host == nil || !a.holder.Load():
+	case host == nil || !a.holder.Load() || ctx.Err() != nil:
 		return upkeep
 	}
 	if a.state.TombstoneNamespace != host.Spec.MarkNamespace {
@@ -142,7 +145,7 @@ func (a *agent) act(ctx context.Context, host *hosts.SlipwayHost) error {
 	if err := a.followTrial(ctx, host); err != nil {
 		return err
 	}
-	return errors.Join(upkeep, a.followClaim(ctx, host), a.rotateCertificate(ctx))
+	return errors.Join(upkeep, a.followClaim(ctx, host), a.followTask(ctx, host), a.rotateCertificate(ctx), a.followAgentBuild(ctx, host))
 }
 
 // maintain looks after a node, even while the management cluster is out of reach, and checks it again.
@@ -179,20 +182,29 @@ func (a *agent) node(host *hosts.SlipwayHost) node.Node {
 	return n
 }
 
+// brief returns text as a report can have it: short, and without secrets.
+func (a *agent) brief(text string) string {
+	text = a.log.Redact(text)
+	return strings.ToValidUTF8(text[:min(len(text), 1000)], "")
+}
+
 // report sends the agent's account if the server does not have it yet. A failure is left for the
 // next step to make good.
 func (a *agent) report(ctx context.Context, host *hosts.SlipwayHost) bool {
 	w := a.state.Work
-	problem := cmp.Or(w.Failure, a.problem)
 	report := hosts.AgentReport{
 		ObservedGeneration: host.Generation,
 		Version:            version.Version,
-		Features:           []string{hosts.TrialFeature},
+		Features:           []string{hosts.TrialFeature, hosts.TaskFeature, hosts.BalancerFeature, hosts.SelfUpdateFeature},
+		Architecture:       runtime.GOARCH,
+		SelfUpdate:         a.state.SelfUpdate,
+		Task:               w.Task,
+		Node:               w.Node,
 		Trial:              a.state.Trial,
 		Preflight:          a.checks,
 		ClaimID:            w.ClaimID,
 		State:              cmp.Or(w.Step, hosts.AgentClean),
-		Problem:            strings.ToValidUTF8(problem[:min(len(problem), 1000)], ""),
+		Problem:            a.brief(cmp.Or(w.Failure, a.problem)),
 		Log:                cmp.Or(w.FailureLog, a.log.Tail()),
 	}
 	if w.Began != 0 {

@@ -14,6 +14,7 @@ import (
 const (
 	serviceName = "slipway-agent.service"
 	serviceFile = "/etc/systemd/system/" + serviceName
+	ownBinary   = "/proc/self/exe"
 )
 
 const serviceUnit = `[Unit]
@@ -34,11 +35,10 @@ WantedBy=multi-user.target
 
 // installService makes the running binary the service. A service that is up to date is left running.
 func installService(ctx context.Context) error {
-	self, err := os.ReadFile("/proc/self/exe")
-	if err != nil {
+	if err := disarmRollback(ctx); err != nil {
 		return err
 	}
-	newBinary, err := node.WriteFile(node.AgentBinary, self, 0o755)
+	newBinary, err := node.CopyFile(ownBinary, node.AgentBinary, 0o755)
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func installService(ctx context.Context) error {
 // removeService takes the agent off the host. The state goes first: an agent that starts without
 // one finishes the removal.
 func removeService(ctx context.Context) error {
-	if err := os.RemoveAll(node.StateDir); err != nil {
+	if err := errors.Join(disarmRollback(ctx), os.RemoveAll(node.StateDir)); err != nil {
 		return err
 	}
 	if _, err := os.Stat(serviceFile); err == nil {

@@ -38,6 +38,8 @@ type state struct {
 	// Trial is the latest one's result. Trying is set from its start until all that it made is removed.
 	Trial  hosts.TrialReport `json:"trial,omitzero"`
 	Trying bool              `json:"trying,omitempty"`
+	// SelfUpdate has no outcome from just before the agent replaces itself until the next one has run.
+	SelfUpdate hosts.SelfUpdateReport `json:"selfUpdate,omitzero"`
 	// Leaving is set once the host has been released, and is never unset.
 	Leaving bool `json:"leaving,omitempty"`
 }
@@ -62,6 +64,24 @@ type work struct {
 	// Failure and FailureLog are kept for as long as Step is Failed.
 	Failure    string `json:"failure,omitempty"`
 	FailureLog string `json:"failureLog,omitempty"`
+
+	Node hosts.NodeReport `json:"node,omitzero"`
+	Task hosts.TaskReport `json:"task,omitzero"`
+	// Update or Rebooting is set from just before the task stops anything until it has ended.
+	Update    *update `json:"update,omitempty"`
+	Rebooting bool    `json:"rebooting,omitempty"`
+}
+
+// committed reports whether a task has come so far that it must be finished.
+func (w work) committed() bool { return w.Update != nil || w.Rebooting }
+
+// An update is one that is under way.
+type update struct {
+	node.Update
+	Result hosts.NodeReport `json:"result"`
+	// Failure is set once it is being undone.
+	Failure  string `json:"failure,omitempty"`
+	KeepEtcd bool   `json:"keepEtcd,omitempty"`
 }
 
 // loadState returns the zero state on a host that has never enrolled.

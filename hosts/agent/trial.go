@@ -2,12 +2,9 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 
 	hosts "github.com/slipway/slipway/hosts/api"
-	"github.com/slipway/slipway/hosts/internal/node"
 )
 
 // followTrial runs the host's trial once, when the host is clean or a node. One that was interrupted is begun again.
@@ -20,24 +17,25 @@ func (a *agent) followTrial(ctx context.Context, host *hosts.SlipwayHost) error 
 		return nil
 	}
 	a.log.Printf("trying Kubernetes %s with the cluster's new flags", trial.Version)
-	a.state.Trial, a.state.Trying = hosts.TrialReport{ID: trial.ID}, true
-	if err := a.state.save(); err != nil {
-		return err
-	}
-	err := a.node(host).Try(ctx, *trial, step == hosts.AgentJoined)
+	a.state.Trial = hosts.TrialReport{ID: trial.ID}
+	err := a.try(ctx, host, *trial)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	a.state.Trial.Outcome = hosts.Pass
-	if err != nil {
+	if a.state.Trial.Outcome = outcomeOf(err); err != nil {
 		a.log.Printf("the trial failed: %v", err)
-		message := a.log.Redact(err.Error())
-		a.state.Trial.Outcome, a.state.Trial.Message = hosts.Skipped, strings.ToValidUTF8(message[:min(len(message), 1000)], "")
-	}
-	if _, rejected := errors.AsType[node.ComponentError](err); rejected {
-		a.state.Trial.Outcome = hosts.Fail
+		a.state.Trial.Message = a.brief(err.Error())
 	}
 	return a.endTrial(ctx, host)
+}
+
+// try must be followed by endTrial.
+func (a *agent) try(ctx context.Context, host *hosts.SlipwayHost, trial hosts.Trial) error {
+	a.state.Trying = true
+	if err := a.state.save(); err != nil {
+		return err
+	}
+	return a.node(host).Try(ctx, trial, a.state.Work.Step == hosts.AgentJoined)
 }
 
 func (a *agent) endTrial(ctx context.Context, host *hosts.SlipwayHost) error {

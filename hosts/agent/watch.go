@@ -57,15 +57,27 @@ func (a *agent) watchOnce(ctx context.Context, id enrolment.Identity) error {
 
 // observe takes a new reading, and breaks off the step in hand if its claim has just been released.
 func (a *agent) observe(host *hosts.SlipwayHost) {
-	released := func(h *hosts.SlipwayHost) bool {
-		return h.Spec.Released || h.Spec.Claim != nil && h.Spec.Claim.Released
-	}
 	old := a.host.Swap(host)
 	if cancel := a.interrupt.Load(); cancel != nil && old != nil && host != nil && released(host) && !released(old) {
 		(*cancel)()
 	}
 	if old == nil || host == nil || old.Generation != host.Generation {
 		a.nudge()
+	}
+	a.shareControlPlanes(host)
+}
+
+func released(h *hosts.SlipwayHost) bool {
+	return h.Spec.Released || h.Spec.Claim != nil && h.Spec.Claim.Released
+}
+
+// shareControlPlanes does not wait for the step in hand, which may be a join that needs the balancer.
+func (a *agent) shareControlPlanes(host *hosts.SlipwayHost) {
+	if host == nil || released(host) || len(host.Spec.ControlPlanes) == 0 {
+		return
+	}
+	if err := node.SetControlPlanes(host.Spec.ControlPlanes); err != nil {
+		a.log.Printf("cannot tell the balancer of the control planes: %v", err)
 	}
 }
 

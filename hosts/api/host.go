@@ -2,8 +2,8 @@ package api
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// A SlipwayHost is one enrolled machine. The provider writes its spec, which is all that the agent
-// acts on. The agent can write its status and nothing else.
+// A SlipwayHost is one enrolled machine. The provider and the worker write its spec, which is all that
+// the agent acts on. The agent can write its status and nothing else.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -48,6 +48,14 @@ type HostSpec struct {
 	ClusterDeleted bool `json:"clusterDeleted,omitempty"`
 	// Trial is the latest that the host was asked to run.
 	Trial *Trial `json:"trial,omitempty"`
+	// Task is the work that an operation waits for. While it is an Update or a Reboot, the host's machine is not repaired.
+	Task *Task `json:"task,omitempty"`
+	// Maintenance is set from hosts drain until hosts uncordon. It also keeps repair away.
+	Maintenance bool `json:"maintenance,omitempty"`
+	// ControlPlanes are the API servers, each as HOST:PORT, that the host's node-local balancer chooses from.
+	ControlPlanes []string `json:"controlPlanes,omitempty"`
+	// Agent is the build that the host is to run.
+	Agent *AgentBuild `json:"agent,omitempty"`
 }
 
 // A Claim is one machine's hold on a host.
@@ -119,6 +127,15 @@ type AgentReport struct {
 	Features []string `json:"features,omitempty"`
 	// +optional
 	Trial TrialReport `json:"trial,omitzero"`
+	// +optional
+	Task TaskReport `json:"task,omitzero"`
+	// +optional
+	Node NodeReport `json:"node,omitzero"`
+	// +optional
+	SelfUpdate SelfUpdateReport `json:"selfUpdate,omitzero"`
+	// Architecture is amd64 or arm64.
+	// +kubebuilder:validation:MaxLength=16
+	Architecture string `json:"architecture,omitempty"`
 	// +kubebuilder:validation:MaxLength=45
 	Address string `json:"address,omitempty"`
 	// +kubebuilder:validation:MaxItems=64

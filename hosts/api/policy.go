@@ -28,6 +28,8 @@ type HostSettings struct {
 	BridgeNetwork bool `json:"bridgeNetwork,omitempty"`
 	// ProxyMode is kube-proxy's, for preflight to check the host against.
 	ProxyMode string `json:"proxyMode,omitempty"`
+	// NodeLocalBalancer has each host forward localhost:7445 to a control plane that is ready.
+	NodeLocalBalancer bool `json:"nodeLocalBalancer,omitempty"`
 	// FloatingAddress is kept on one healthy control-plane host.
 	FloatingAddress string     `json:"floatingAddress,omitempty"`
 	Registries      []Registry `json:"registries,omitempty"`

@@ -65,6 +65,10 @@ spec:
                 description: Mirror is laid out like Kubernetes' release downloads,
                   which are the default.
                 type: string
+              nodeLocalBalancer:
+                description: NodeLocalBalancer has each host forward localhost:7445
+                  to a control plane that is ready.
+                type: boolean
               podRanges:
                 items:
                   type: string

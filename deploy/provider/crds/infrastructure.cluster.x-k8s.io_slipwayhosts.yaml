@@ -36,8 +36,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          A SlipwayHost is one enrolled machine. The provider writes its spec, which is all that the agent
-          acts on. The agent can write its status and nothing else.
+          A SlipwayHost is one enrolled machine. The provider and the worker write its spec, which is all that
+          the agent acts on. The agent can write its status and nothing else.
         properties:
           apiVersion:
             description: |-
@@ -59,6 +59,21 @@ spec:
           spec:
             description: HostSpec is who a host is, and what it is to do.
             properties:
+              agent:
+                description: Agent is the build that the host is to run.
+                properties:
+                  sha256:
+                    pattern: ^[0-9a-f]{64}$
+                    type: string
+                  url:
+                    type: string
+                  version:
+                    type: string
+                required:
+                - sha256
+                - url
+                - version
+                type: object
               claim:
                 description: Claim is the machine that the host works for, or last
                   worked for.
@@ -95,6 +110,12 @@ spec:
                 type: boolean
               clusterName:
                 type: string
+              controlPlanes:
+                description: ControlPlanes are the API servers, each as HOST:PORT,
+                  that the host's node-local balancer chooses from.
+                items:
+                  type: string
+                type: array
               enrolmentID:
                 description: EnrolmentID is part of the host's certificate. A later
                   host of the same name has another.
@@ -102,6 +123,10 @@ spec:
               machineID:
                 description: MachineID is a digest of the host's /etc/machine-id.
                 type: string
+              maintenance:
+                description: Maintenance is set from hosts drain until hosts uncordon.
+                  It also keeps repair away.
+                type: boolean
               markNamespace:
                 description: MarkNamespace is where the host looks for its tombstone
                   once it is refused this object.
@@ -157,6 +182,10 @@ spec:
                     description: Mirror is laid out like Kubernetes' release downloads,
                       which are the default.
                     type: string
+                  nodeLocalBalancer:
+                    description: NodeLocalBalancer has each host forward localhost:7445
+                      to a control plane that is ready.
+                    type: boolean
                   podRanges:
                     items:
                       type: string
@@ -268,6 +297,159 @@ spec:
                       looks for on the mirror.
                     type: string
                 type: object
+              task:
+                description: Task is the work that an operation waits for. While it
+                  is an Update or a Reboot, the host's machine is not repaired.
+                properties:
+                  action:
+                    description: TaskAction is the kind of a task.
+                    enum:
+                    - Prepare
+                    - Update
+                    - UpgradeAddons
+                    - Reboot
+                    type: string
+                  beginBy:
+                    description: BeginBy keeps a host that was away from beginning
+                      a task that nobody waits for any more.
+                    format: date-time
+                    type: string
+                  digest:
+                    description: Digest stands for Node in the agent's report.
+                    maxLength: 64
+                    type: string
+                  endpoint:
+                    description: Endpoint is the cluster's HOST:PORT. A node goes
+                      back to it if an Update takes it off the node-local balancer.
+                    type: string
+                  id:
+                    maxLength: 128
+                    type: string
+                  node:
+                    description: Node is for Update and UpgradeAddons.
+                    properties:
+                      clusterConfiguration:
+                        description: ClusterConfiguration is kubeadm's, in YAML. Only
+                          a control plane has it.
+                        type: string
+                      imageRepository:
+                        description: ImageRepository is that of Kubernetes' own images,
+                          if it is not kubeadm's default.
+                        type: string
+                      kubeletFlags:
+                        description: KubeletFlags are those besides kubeadm's own,
+                          each as --NAME=VALUE.
+                        items:
+                          type: string
+                        type: array
+                      nodeLocalBalancer:
+                        description: NodeLocalBalancer has the node reach the cluster's
+                          API through its own balancer.
+                        type: boolean
+                      oidcAuthority:
+                        description: OIDCAuthority is the PEM certificate by which
+                          the API server trusts an OIDC issuer.
+                        type: string
+                      version:
+                        pattern: ^v\d+\.\d+\.\d+[-+.\w]*$
+                        type: string
+                    required:
+                    - version
+                    type: object
+                  preparations:
+                    description: Preparations are for Prepare.
+                    items:
+                      description: A Preparation is one update that a host is to be
+                        ready for.
+                      properties:
+                        node:
+                          description: A NodeConfig is all of a node that can change
+                            without a wipe.
+                          properties:
+                            clusterConfiguration:
+                              description: ClusterConfiguration is kubeadm's, in YAML.
+                                Only a control plane has it.
+                              type: string
+                            imageRepository:
+                              description: ImageRepository is that of Kubernetes'
+                                own images, if it is not kubeadm's default.
+                              type: string
+                            kubeletFlags:
+                              description: KubeletFlags are those besides kubeadm's
+                                own, each as --NAME=VALUE.
+                              items:
+                                type: string
+                              type: array
+                            nodeLocalBalancer:
+                              description: NodeLocalBalancer has the node reach the
+                                cluster's API through its own balancer.
+                              type: boolean
+                            oidcAuthority:
+                              description: OIDCAuthority is the PEM certificate by
+                                which the API server trusts an OIDC issuer.
+                              type: string
+                            version:
+                              pattern: ^v\d+\.\d+\.\d+[-+.\w]*$
+                              type: string
+                          required:
+                          - version
+                          type: object
+                        trial:
+                          description: |-
+                            A Trial asks a host to start Kubernetes' components with some flags, apart from any cluster, and
+                            to say whether they come up. The host is afterwards as it was before.
+                          properties:
+                            controlPlane:
+                              description: ControlPlane has etcd, the API server,
+                                the controller manager and the scheduler tried besides
+                                the kubelet.
+                              type: boolean
+                            flags:
+                              description: Flags are those that each component gets
+                                besides kubeadm's own, without their dashes.
+                              properties:
+                                apiServer:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                                controllerManager:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                                etcd:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                                kubelet:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                                scheduler:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            id:
+                              description: ID is unique to this trial. The agent runs
+                                each once.
+                              maxLength: 128
+                              type: string
+                            version:
+                              pattern: ^v\d+\.\d+\.\d+[-+.\w]*$
+                              type: string
+                          required:
+                          - id
+                          - version
+                          type: object
+                      required:
+                      - node
+                      type: object
+                    type: array
+                required:
+                - action
+                - beginBy
+                - id
+                type: object
               trial:
                 description: Trial is the latest that the host was asked to run.
                 properties:
@@ -329,6 +511,10 @@ spec:
                   address:
                     maxLength: 45
                     type: string
+                  architecture:
+                    description: Architecture is amd64 or arm64.
+                    maxLength: 16
+                    type: string
                   began:
                     description: Began is when the latest attempt at the bootstrap
                       did, by the management cluster's clock.
@@ -352,6 +538,17 @@ spec:
                       of its commands, without secrets.
                     maxLength: 16384
                     type: string
+                  node:
+                    description: A NodeReport is what the last Update has made of
+                      a node. It is zero for a node that is as it joined.
+                    properties:
+                      digest:
+                        maxLength: 64
+                        type: string
+                      version:
+                        maxLength: 64
+                        type: string
+                    type: object
                   observedGeneration:
                     description: ObservedGeneration is the spec that the agent has
                       acted on.
@@ -392,6 +589,22 @@ spec:
                     description: Problem is why the last step failed.
                     maxLength: 1024
                     type: string
+                  selfUpdate:
+                    description: A SelfUpdateReport is what came of the last AgentBuild.
+                    properties:
+                      outcome:
+                        description: Outcome is empty until the new agent has reported,
+                          and fail if the host has gone back to the old one.
+                        enum:
+                        - pass
+                        - warn
+                        - fail
+                        - skipped
+                        type: string
+                      sha256:
+                        maxLength: 64
+                        type: string
+                    type: object
                   state:
                     description: AgentState is how far the agent has come with a claim.
                     enum:
@@ -404,6 +617,33 @@ spec:
                     - Wiping
                     - Left
                     type: string
+                  task:
+                    description: A TaskReport is how far the agent is with a Task.
+                    properties:
+                      id:
+                        maxLength: 128
+                        type: string
+                      message:
+                        description: Message says what the host is doing, or why the
+                          task did not pass.
+                        maxLength: 1024
+                        type: string
+                      outcome:
+                        description: |-
+                          Outcome is empty while the task runs. It is fail if a component did not come up, and skipped if the
+                          host could not set the task up.
+                        enum:
+                        - pass
+                        - warn
+                        - fail
+                        - skipped
+                        type: string
+                      restarted:
+                        description: Restarted is when the task stopped the kubelet,
+                          in seconds since 1970 by the host's own clock.
+                        format: int64
+                        type: integer
+                    type: object
                   trial:
                     description: A TrialReport is how far the agent is with a Trial.
                     properties:

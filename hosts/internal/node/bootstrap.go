@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/hosts/internal/cloudinit"
@@ -65,14 +64,8 @@ func (n Node) Bootstrap(ctx context.Context, plan cloudinit.Plan) error {
 			return fmt.Errorf("write %s: %w", file.Path, err)
 		}
 	}
-	running, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	began := time.Now()
-	go func() {
-		stop(wait.PollUntilContextCancel(running, 3*time.Second, false, func(ctx context.Context) (bool, error) {
-			return false, crashLoop(ctx, began)
-		}))
-	}()
+	running, stop := watchForCrashLoops(ctx, time.Now())
+	defer stop()
 	err := n.run(running, "sh", scriptFile)
 	switch crash, crashed := errors.AsType[ComponentError](context.Cause(running)); {
 	case crashed:

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"crypto/x509"
+	"fmt"
 	"os"
 	"time"
 
@@ -10,7 +11,7 @@ import (
 )
 
 const (
-	servingCertificate = "/etc/kubernetes/pki/apiserver.crt"
+	servingCertificate = pkiDir + "apiserver.crt"
 	// renewingFile exists from the start of a renewal until the control plane has been restarted.
 	renewingFile = StateDir + "/renewing"
 	// renewalWindow is shorter than the one in which Cluster API replaces the machine where it can.
@@ -32,6 +33,9 @@ func (n Node) RenewCertificates(ctx context.Context) (bool, error) {
 	if err != nil || !Due(serving[0], time.Now(), renewalWindow) && !exists(renewingFile) {
 		return false, err
 	}
+	if err := CheckQuorum(ctx); err != nil && !exists(renewingFile) {
+		return false, fmt.Errorf("the renewal of the control plane's certificates waits: %w", err)
+	}
 	if _, err := WriteFile(renewingFile, nil, 0o600); err != nil {
 		return false, err
 	}
@@ -39,7 +43,7 @@ func (n Node) RenewCertificates(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	// The kubelet starts these pods again, and they read their certificates at start.
-	if err := removePods(ctx, func(labels map[string]string) bool { return labels["tier"] == "control-plane" }); err != nil {
+	if err := stopComponents(ctx, components); err != nil {
 		return false, err
 	}
 	return true, os.Remove(renewingFile)

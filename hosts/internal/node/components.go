@@ -12,16 +12,27 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/slipway/internal/model/enrolment"
 )
 
-const manifestsDir = "/etc/kubernetes/manifests"
+const (
+	manifestsDir = "/etc/kubernetes/manifests"
+	pkiDir       = "/etc/kubernetes/pki/"
+)
 
 // components are the control plane's, in the order in which they need each other.
 var components = []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"}
+
+func manifestOf(component string) string { return manifestsDir + "/" + component + ".yaml" }
+
+// ownComponents returns those that this host runs.
+func ownComponents() []string {
+	return slices.DeleteFunc(slices.Clone(components), func(component string) bool { return !exists(manifestOf(component)) })
+}
 
 // A ComponentError is a component that does not come up, and its own words on why.
 type ComponentError struct{ Component, What, Words string }
@@ -71,6 +82,17 @@ const (
 	maxKubeletRestarts = 8
 )
 
+// watchForCrashLoops returns a context that ends, with a ComponentError as its cause, if crashLoop finds one.
+func watchForCrashLoops(ctx context.Context, since time.Time) (context.Context, context.CancelFunc) {
+	watched, stop := context.WithCancelCause(ctx)
+	go func() {
+		stop(wait.PollUntilContextCancel(watched, 3*time.Second, false, func(ctx context.Context) (bool, error) {
+			return false, crashLoop(ctx, since)
+		}))
+	}()
+	return watched, func() { stop(nil) }
+}
+
 // crashLoop returns a ComponentError if the kubelet or a part of the control plane keeps exiting.
 // kubeadm would wait four minutes for it, and then not say why.
 func crashLoop(ctx context.Context, since time.Time) error {
@@ -99,7 +121,8 @@ func crashLoop(ctx context.Context, since time.Time) error {
 			}
 			answer, _ := service.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: container.GetId()})
 			status := answer.GetStatus()
-			if status.GetExitCode() != 0 && time.Duration(status.GetFinishedAt()-status.GetStartedAt()) < briefRun {
+			if status.GetStartedAt() > since.UnixNano() && status.GetExitCode() != 0 &&
+				time.Duration(status.GetFinishedAt()-status.GetStartedAt()) < briefRun {
 				log, _ := os.ReadFile(status.GetLogPath())
 				return ComponentError{component, enrolment.KeepsExiting, lastWords(string(log))}
 			}

@@ -62,7 +62,7 @@ func (n Node) configureContainerd(ctx context.Context, version string, link Link
 	if err != nil {
 		return err
 	}
-	images, err := kubeadmImages(ctx, version)
+	images, err := kubeadmImages(ctx, version, "")
 	if err != nil {
 		return err
 	}

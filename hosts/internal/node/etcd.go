@@ -20,7 +20,7 @@ import (
 
 const (
 	etcdManifest = manifestsDir + "/etcd.yaml"
-	etcdPKI      = "/etc/kubernetes/pki/etcd/"
+	etcdPKI      = pkiDir + "etcd/"
 )
 
 // LeaveEtcd removes this host's member from etcd, while that still runs and can vote for it. It fails
@@ -29,11 +29,7 @@ func (n Node) LeaveEtcd(ctx context.Context, traces Traces) error {
 	if !exists(etcdManifest) {
 		return nil
 	}
-	pod, err := readPod(etcdManifest)
-	if err != nil {
-		return err
-	}
-	e, err := connectEtcd(pod.Spec.Containers[0].Command)
+	e, err := ownEtcd()
 	if err == nil {
 		err = e.leave(ctx)
 	}
@@ -62,8 +58,12 @@ type etcdMember struct {
 	ClientURLs []string `json:"clientURLs,omitempty"`
 }
 
-// connectEtcd reads the addresses from the command line of this host's member.
-func connectEtcd(command []string) (etcdCluster, error) {
+// ownEtcd reads the addresses from the command line of this host's member.
+func ownEtcd() (etcdCluster, error) {
+	pod, err := readPod(etcdManifest)
+	if err != nil {
+		return etcdCluster{}, err
+	}
 	pair, pairErr := tls.LoadX509KeyPair(etcdPKI+"healthcheck-client.crt", etcdPKI+"healthcheck-client.key")
 	authority, err := cert.NewPool(etcdPKI + "ca.crt")
 	if err := errors.Join(pairErr, err); err != nil {
@@ -74,7 +74,7 @@ func connectEtcd(command []string) (etcdCluster, error) {
 		client: &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{TLSClientConfig: secure, DisableKeepAlives: true}},
 	}
 	var peers []string
-	for _, arg := range command {
+	for _, arg := range pod.Spec.Containers[0].Command {
 		switch name, value, _ := strings.Cut(arg, "="); name {
 		case "--initial-advertise-peer-urls":
 			e.peerURL, _, _ = strings.Cut(value, ",")
@@ -93,10 +93,39 @@ func connectEtcd(command []string) (etcdCluster, error) {
 	return e, nil
 }
 
-func (e etcdCluster) leave(ctx context.Context) error {
-	var list struct {
-		Members []etcdMember `json:"members"`
+type etcdMembers struct {
+	Members []etcdMember `json:"members"`
+}
+
+// CheckQuorum fails if etcd has other members, and too few of them are healthy for it to do without this one.
+func CheckQuorum(ctx context.Context) error {
+	if !exists(etcdManifest) {
+		return nil
 	}
+	e, err := ownEtcd()
+	if err != nil {
+		return err
+	}
+	var list etcdMembers
+	// An etcd that does not answer has no quorum to lose, and a restart may be what it needs.
+	if e.call(ctx, e.endpoints, "list", etcdMember{}, &list) != nil || len(list.Members) == 1 {
+		return nil //nolint:nilerr // see above
+	}
+	healthy := 0
+	for _, member := range list.Members {
+		if !slices.Contains(member.PeerURLs, e.peerURL) && len(member.ClientURLs) > 0 &&
+			get(ctx, e.client, member.ClientURLs[0]+"/health") == nil {
+			healthy++
+		}
+	}
+	if 2*healthy <= len(list.Members) {
+		return fmt.Errorf("without this host, only %d of etcd's %d members would be healthy", healthy, len(list.Members))
+	}
+	return nil
+}
+
+func (e etcdCluster) leave(ctx context.Context) error {
+	var list etcdMembers
 	if err := e.call(ctx, e.endpoints, "list", etcdMember{}, &list); err != nil {
 		return errors.Join(errNoEtcd, err)
 	}
@@ -128,18 +157,27 @@ func (e etcdCluster) call(ctx context.Context, endpoints []string, verb string, 
 }
 
 func (e etcdCluster) post(ctx context.Context, address string, body []byte, answer any) error {
+	text, err := send(ctx, e.client, address, body)
+	if err != nil {
+		return err
+	}
+	defer text.Close()
+	return json.NewDecoder(io.LimitReader(text, 1<<20)).Decode(answer)
+}
+
+func send(ctx context.Context, client *http.Client, address string, body []byte) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	response, err := e.client.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(io.LimitReader(response.Body, 1<<20))
-	if err != nil || response.StatusCode != http.StatusOK {
-		return errors.Join(err, fmt.Errorf("%s answered: %.300s", address, text))
+	if response.StatusCode != http.StatusOK {
+		defer response.Body.Close()
+		text, _ := io.ReadAll(io.LimitReader(response.Body, 300))
+		return nil, fmt.Errorf("%s answered: %s", address, text)
 	}
-	return json.Unmarshal(text, answer)
+	return response.Body, nil
 }

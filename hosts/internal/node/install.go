@@ -116,6 +116,9 @@ func (n Node) Configure(ctx context.Context, claim hosts.Claim) error {
 			return err
 		}
 	}
+	if n.Settings.NodeLocalBalancer {
+		return n.startBalancer(ctx)
+	}
 	return nil
 }
 

@@ -94,26 +94,42 @@ func WriteFile(path string, content []byte, mode fs.FileMode) (bool, error) {
 	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, content) {
 		return false, nil
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	err := writeAtomically(path, mode, func(file io.Writer) error {
+		_, err := file.Write(content)
+		return err
+	})
+	return err == nil, err
+}
+
+// CopyFile is WriteFile with another file's content.
+func CopyFile(from, to string, mode fs.FileMode) (bool, error) {
+	content, err := os.ReadFile(from)
+	if err != nil {
 		return false, err
+	}
+	return WriteFile(to, content, mode)
+}
+
+func writeAtomically(path string, mode fs.FileMode, write func(io.Writer) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), ".slipway")
 	if err != nil {
-		return false, err
+		return err
 	}
 	defer os.Remove(file.Name())
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
-		return false, err
+	if err := errors.Join(write(file), file.Chmod(mode), file.Sync(), file.Close()); err != nil {
+		return err
 	}
 	if err := os.Rename(file.Name(), path); err != nil {
-		return false, err
+		return err
 	}
 	dir, err := os.Open(filepath.Dir(path))
 	if err != nil {
-		return false, err
+		return err
 	}
-	return true, errors.Join(dir.Sync(), dir.Close())
+	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // writeFiles writes files that anyone may read.

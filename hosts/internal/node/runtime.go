@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os/exec"
 	"path"
+	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -38,10 +39,13 @@ func dialRuntime(ctx context.Context) (*grpc.ClientConn, error) {
 	}
 }
 
-// kubeadmImages returns the images of a version, by the last part of their names.
-func kubeadmImages(ctx context.Context, version string) (map[string]string, error) {
-	listing, err := exec.CommandContext(ctx, binaryPath(version, "kubeadm"),
-		"config", "images", "list", "--kubernetes-version", version).Output()
+// kubeadmImages returns the images of a version, by the last part of their names. repository is empty for kubeadm's default.
+func kubeadmImages(ctx context.Context, version, repository string) (map[string]string, error) {
+	args := []string{"config", "images", "list", "--kubernetes-version", version}
+	if repository != "" {
+		args = append(args, "--image-repository", repository)
+	}
+	listing, err := exec.CommandContext(ctx, binaryPath(version, "kubeadm"), args...).Output()
 	if err != nil {
 		return nil, fmt.Errorf("kubeadm config images list: %w", err)
 	}
@@ -58,24 +62,26 @@ func kubeadmImages(ctx context.Context, version string) (map[string]string, erro
 func (n Node) pullImages(ctx context.Context, version string) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
-	images, _ := kubeadmImages(ctx, version)
+	images, _ := kubeadmImages(ctx, version, "")
+	if n.Role != hosts.ControlPlaneRole {
+		maps.DeleteFunc(images, func(name, _ string) bool { return name != "pause" && name != "kube-proxy" })
+	}
+	if err := pullAll(ctx, slices.Collect(maps.Values(images))); err != nil {
+		fmt.Fprintln(n.Output, "ahead of time, could not", err)
+	}
+}
+
+func pullAll(ctx context.Context, images []string) error {
 	connection, err := dialRuntime(ctx)
 	if err != nil {
-		return
+		return err
 	}
 	defer connection.Close()
-	var pulls sync.WaitGroup
-	for name, image := range images {
-		if n.Role != hosts.ControlPlaneRole && name != "pause" && name != "kube-proxy" {
-			continue
-		}
-		pulls.Go(func() {
-			if err := pullImage(ctx, cri.NewImageServiceClient(connection), image); err != nil {
-				fmt.Fprintf(n.Output, "could not pull %s ahead of time: %v\n", image, err)
-			}
-		})
+	var pulls errgroup.Group
+	for _, image := range images {
+		pulls.Go(func() error { return pullImage(ctx, cri.NewImageServiceClient(connection), image) })
 	}
-	pulls.Wait()
+	return pulls.Wait()
 }
 
 func pullImage(ctx context.Context, service cri.ImageServiceClient, image string) error {
@@ -83,12 +89,28 @@ func pullImage(ctx context.Context, service cri.ImageServiceClient, image string
 	if have, _ := service.ImageStatus(ctx, &cri.ImageStatusRequest{Image: spec}); have.GetImage() != nil {
 		return nil
 	}
-	_, err := service.PullImage(ctx, &cri.PullImageRequest{Image: spec})
-	return err
+	if _, err := service.PullImage(ctx, &cri.PullImageRequest{Image: spec}); err != nil {
+		return fmt.Errorf("pull %s: %w", image, err)
+	}
+	return nil
 }
 
-// removePods removes the selected pods, with their containers.
-func removePods(ctx context.Context, selected func(labels map[string]string) bool) error {
+// stopGrace is how many seconds a component gets to stop. etcd needs less, and an API server would spend any more on its watches.
+const stopGrace = 2
+
+// stopComponents removes the pods of some of the control plane's components. A kubelet starts them again, with no back-off.
+func stopComponents(ctx context.Context, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	return removePods(ctx, stopGrace, func(labels map[string]string) bool {
+		return labels["io.kubernetes.pod.namespace"] == "kube-system" && labels["tier"] == "control-plane" &&
+			slices.Contains(names, labels["component"])
+	})
+}
+
+// removePods removes the selected pods. Their containers get so many seconds to stop.
+func removePods(ctx context.Context, grace int64, selected func(labels map[string]string) bool) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	connection, err := dialRuntime(ctx)
@@ -107,6 +129,12 @@ func removePods(ctx context.Context, selected func(labels map[string]string) boo
 			continue
 		}
 		group.Go(func() error {
+			// What does not stop here is killed with its pod.
+			inPod := &cri.ContainerFilter{PodSandboxId: pod.GetId()}
+			containers, _ := service.ListContainers(ctx, &cri.ListContainersRequest{Filter: inPod})
+			for _, container := range containers.GetContainers() {
+				_, _ = service.StopContainer(ctx, &cri.StopContainerRequest{ContainerId: container.GetId(), Timeout: grace})
+			}
 			if _, err := service.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: pod.GetId()}); err != nil {
 				return fmt.Errorf("stop the pod %s: %w", pod.GetMetadata().GetName(), err)
 			}

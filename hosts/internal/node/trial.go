@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"net/netip"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -39,12 +35,12 @@ func (n Node) Try(ctx context.Context, trial hosts.Trial, inUse bool) error {
 	if err != nil {
 		return err
 	}
-	kubeadm, kubeadmErr := n.fetchBinary(ctx, trial.Version, "kubeadm")
+	_, kubeadmErr := n.fetchBinary(ctx, trial.Version, "kubeadm")
 	kubelet, err := n.fetchBinary(ctx, trial.Version, "kubelet")
 	if err := cmp.Or(kubeadmErr, err); err != nil {
 		return err
 	}
-	if err := n.writeTrialCluster(ctx, kubeadm, trial, link.Address.Addr()); err != nil {
+	if err := n.writeTrialCluster(ctx, trial, link.Address.Addr()); err != nil {
 		return err
 	}
 	if err := n.tryKubelet(ctx, kubelet, trial.Flags.Kubelet); err != nil || !trial.ControlPlane {
@@ -98,17 +94,6 @@ type (
 	}
 )
 
-const (
-	kubeadmAPI = "kubeadm.k8s.io/v1beta4"
-	trialInit  = "apiVersion: " + kubeadmAPI + `
-kind: InitConfiguration
-localAPIEndpoint: {advertiseAddress: %q}
-nodeRegistration: {name: trial, criSocket: "unix:///run/containerd/containerd.sock"}
----
-%s
-`
-)
-
 func withArgs(flags map[string]string) kubeadmComponent {
 	var component kubeadmComponent
 	for _, name := range slices.Sorted(maps.Keys(flags)) {
@@ -118,7 +103,7 @@ func withArgs(flags map[string]string) kubeadmComponent {
 }
 
 // writeTrialCluster has kubeadm write the certificates and the pods that it would write for a real control plane.
-func (n Node) writeTrialCluster(ctx context.Context, kubeadm string, trial hosts.Trial, address netip.Addr) error {
+func (n Node) writeTrialCluster(ctx context.Context, trial hosts.Trial, address netip.Addr) error {
 	flags := trial.Flags
 	config, err := json.Marshal(kubeadmCluster{
 		APIVersion: kubeadmAPI, Kind: "ClusterConfiguration", KubernetesVersion: trial.Version,
@@ -131,18 +116,9 @@ func (n Node) writeTrialCluster(ctx context.Context, kubeadm string, trial hosts
 	if err != nil {
 		return err
 	}
-	if _, err := WriteFile(filepath.Join(trialRoot, "kubeadm.yaml"), fmt.Appendf(nil, trialInit, address, config), 0o600); err != nil {
-		return err
-	}
 	phases := []string{"certs all", "kubeconfig all"}
 	if trial.ControlPlane {
 		phases = append(phases, "etcd local", "control-plane all")
 	}
-	for _, phase := range phases {
-		args := append(strings.Fields("init phase "+phase), "--rootfs="+trialRoot, "--config=/kubeadm.yaml")
-		if output, err := exec.CommandContext(ctx, kubeadm, args...).CombinedOutput(); err != nil {
-			return cmp.Or(ctx.Err(), errors.New("kubeadm: "+strings.Join(strings.Fields(string(output)), " ")))
-		}
-	}
-	return nil
+	return initPhases(ctx, trial.Version, trialRoot, initConfig("trial", address.String(), string(config)), phases)
 }

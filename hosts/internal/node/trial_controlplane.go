@@ -13,13 +13,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
@@ -43,7 +41,7 @@ func (n Node) tryControlPlane(ctx context.Context, address netip.Addr) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	for _, component := range components {
-		pod, err := readPod(filepath.Join(trialRoot, manifestsDir, component+".yaml"))
+		pod, err := readPod(trialRoot + manifestOf(component))
 		if err != nil {
 			return err
 		}
@@ -56,15 +54,8 @@ func (n Node) tryControlPlane(ctx context.Context, address netip.Addr) error {
 			<-p.exited
 			stop(p.failure(component, "exited"))
 		}()
-		var unhealthy error
-		err = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, startLimit, false, func(ctx context.Context) (bool, error) {
-			latest := probe(ctx, pod.Spec.Containers[0])
-			if ctx.Err() == nil {
-				unhealthy = latest
-			}
-			return latest == nil, nil
-		})
-		if err != nil {
+		unhealthy := await(ctx, startLimit, func(ctx context.Context) error { return probe(ctx, trialClient, pod.Spec.Containers[0]) })
+		if unhealthy != nil {
 			return cmp.Or(context.Cause(ctx),
 				p.failure(component, fmt.Sprintf("did not turn healthy within %s (%.200v)", startLimit, unhealthy)))
 		}
@@ -86,7 +77,7 @@ func containerArgs(ctx context.Context, pod corev1.Pod) ([]string, error) {
 	defer connection.Close()
 	container, images := pod.Spec.Containers[0], cri.NewImageServiceClient(connection)
 	if err := pullImage(ctx, images, container.Image); err != nil {
-		return nil, fmt.Errorf("pull %s: %w", container.Image, err)
+		return nil, err
 	}
 	args := []string{containerdNamespace, "run", "--rm", "--with-ns=network:" + trialNetwork}
 	// The images' folder is named for the snapshotter that they were unpacked with.
@@ -114,34 +105,6 @@ func containerArgs(ctx context.Context, pod corev1.Pod) ([]string, error) {
 var trialClient = &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{
 	DialContext: dialInTrial, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true,
 }}
-
-func probe(ctx context.Context, container corev1.Container) error {
-	for _, p := range []*corev1.Probe{container.LivenessProbe, container.ReadinessProbe} {
-		if p == nil || p.HTTPGet == nil {
-			continue
-		}
-		port := p.HTTPGet.Port.String()
-		for _, named := range container.Ports {
-			if named.Name == port {
-				port = strconv.Itoa(int(named.ContainerPort))
-			}
-		}
-		address := strings.ToLower(string(p.HTTPGet.Scheme)) + "://" + net.JoinHostPort(cmp.Or(p.HTTPGet.Host, "127.0.0.1"), port) +
-			p.HTTPGet.Path
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-		if err != nil {
-			return err
-		}
-		response, err := trialClient.Do(request)
-		if err != nil {
-			return err
-		}
-		if _ = response.Body.Close(); response.StatusCode >= http.StatusBadRequest {
-			return fmt.Errorf("%s answers %s", address, response.Status)
-		}
-	}
-	return nil
-}
 
 // dialInTrial dials an IP address from the trial's network namespace.
 func dialInTrial(ctx context.Context, network, address string) (net.Conn, error) {

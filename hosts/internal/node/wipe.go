@@ -31,7 +31,7 @@ var (
 
 // Wipe removes Kubernetes' own state and no other data. It can run again. LeaveEtcd comes first.
 func (n Node) Wipe(ctx context.Context, traces Traces) error {
-	for _, unit := range []string{floatingUnit, kubeletUnit, relayUnit} {
+	for _, unit := range []string{floatingUnit, kubeletUnit, relayUnit, balancerUnit} {
 		if exists(unit) {
 			if err := n.run(ctx, "systemctl", "disable", "--quiet", "--now", filepath.Base(unit)); err != nil {
 				return err
@@ -56,7 +56,7 @@ func (n Node) Wipe(ctx context.Context, traces Traces) error {
 		return err
 	}
 	err := removeAll(append(traces.NewFiles, etcdData, kubeletUnit, floatingUnit, floatingConfig, relayUnit, podResolvConf,
-		modulesFile, sysctlFile, oldSysctlFile, renewingFile)...)
+		modulesFile, sysctlFile, oldSysctlFile, renewingFile, balancerUnit, snapshotsDir, stageRoot)...)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (n Node) stopPods(ctx context.Context) error {
 	if err := n.restartContainerd(ctx); err != nil {
 		return err
 	}
-	if removePods(ctx, all) == nil {
+	if removePods(ctx, 0, all) == nil {
 		return nil
 	}
 	if err := errors.Join(empty("/etc/cni/net.d"), writeFiles(map[string]string{"/etc/cni/net.d/wipe.conf": inert})); err != nil {
@@ -97,7 +97,7 @@ func (n Node) stopPods(ctx context.Context) error {
 	if err := n.restartContainerd(ctx); err != nil {
 		return err
 	}
-	return removePods(ctx, all)
+	return removePods(ctx, 0, all)
 }
 
 // empty deletes what is in a folder, but first unmounts whatever is mounted below it: that would

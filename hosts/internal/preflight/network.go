@@ -15,6 +15,7 @@ import (
 	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/hosts/internal/dnsrelay"
 	"github.com/slipway/slipway/hosts/internal/node"
+	"github.com/slipway/slipway/internal/model/enrolment"
 )
 
 func (h Host) checkRoute(context.Context) hosts.CheckResult {
@@ -114,6 +115,9 @@ func (h Host) ports() []int {
 	ports := []int{10248, 10249, 10250, 10256}
 	if h.controlPlane() {
 		ports = append(ports, 2379, 2380, 2381, 6443, 10257, 10259)
+	}
+	if h.Settings.NodeLocalBalancer {
+		ports = append(ports, enrolment.BalancerPort)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(append(ports, h.Settings.Preflight.Ports...))))
 }

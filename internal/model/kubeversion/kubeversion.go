@@ -165,3 +165,10 @@ func CheckContainerd(kubernetes, containerd string) string {
 	}
 	return fmt.Sprintf("containerd %s or later for Kubernetes %s", m.Containerd, m.Name)
 }
+
+// OlderMinor reports whether one version of any program is of an earlier minor version than another.
+func OlderMinor(a, b string) bool {
+	x, xErr := version.ParseGeneric(a)
+	y, yErr := version.ParseGeneric(b)
+	return xErr == nil && yErr == nil && version.MajorMinor(x.Major(), x.Minor()).LessThan(version.MajorMinor(y.Major(), y.Minor()))
+}

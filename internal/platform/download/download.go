@@ -27,6 +27,11 @@ func File(ctx context.Context, client *http.Client, url, sums, dest string, mode
 	if err != nil {
 		return err
 	}
+	return Verified(ctx, client, url, want, dest, mode)
+}
+
+// Verified is File for a SHA-256 digest that is already known.
+func Verified(ctx context.Context, client *http.Client, url, want, dest string, mode fs.FileMode) error {
 	body, err := get(ctx, client, url)
 	if err != nil {
 		return err
