@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/internal/model/enrolment"
 )
 
 const apiServerPort = 6443
@@ -40,8 +41,10 @@ func (r clusterReconciler) Reconcile(ctx context.Context, request ctrl.Request) 
 		return ctrl.Result{}, nil
 	case !object.DeletionTimestamp.IsZero():
 		return outcome(r.dismissHosts(ctx, &object, name))
-	case name == "" || object.Status.Initialization.Provisioned:
+	case name == "":
 		return ctrl.Result{}, nil
+	case object.Status.Initialization.Provisioned:
+		return outcome(r.followMove(ctx, &object, name))
 	}
 	if err := r.addFinalizer(ctx, &object); err != nil {
 		return outcome(err)
@@ -91,6 +94,17 @@ func (r clusterReconciler) chooseEndpoint(ctx context.Context, object *hosts.Sli
 	default:
 		return nil
 	}
+	return r.Update(ctx, object)
+}
+
+// followMove lets any host be a control plane, once the cluster has moved from one host's address onto the node-local balancer.
+func (r clusterReconciler) followMove(ctx context.Context, object *hosts.SlipwayCluster, name string) error {
+	var cluster clusterv1.Cluster
+	err := r.Get(ctx, client.ObjectKey{Namespace: object.Namespace, Name: name}, &cluster)
+	if err != nil || object.Spec.EndpointHost == "" || !onBalancer(cluster) {
+		return client.IgnoreNotFound(err)
+	}
+	object.Spec = hosts.ClusterSpec{ControlPlaneEndpoint: hosts.Endpoint{Host: enrolment.BalancerHost, Port: enrolment.BalancerPort}}
 	return r.Update(ctx, object)
 }
 

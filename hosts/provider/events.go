@@ -11,6 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/internal/model/enrolment"
 )
 
 func clusterLabel(object client.Object) string { return object.GetLabels()[clusterv1.ClusterNameLabel] }
@@ -24,6 +27,12 @@ var nodeChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	before, _ := e.ObjectOld.(*clusterv1.Machine)
 	after, _ := e.ObjectNew.(*clusterv1.Machine)
 	return nodeReady(before).Reason != nodeReady(after).Reason
+}}
+
+var apiServerChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	before, _ := e.ObjectOld.(*hosts.SlipwayHost)
+	after, _ := e.ObjectNew.(*hosts.SlipwayHost)
+	return enrolment.APIServer(*before) != enrolment.APIServer(*after)
 }}
 
 // enqueueAll answers an event with every object of the list's kind in the cluster that it concerns.

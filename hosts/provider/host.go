@@ -41,6 +41,7 @@ func (r *hostReconciler) register(manager ctrl.Manager) error {
 		Watches(&hosts.SlipwayHostPolicy{}, ofCluster(client.Object.GetName)).
 		Watches(&corev1.Secret{}, ofCluster(clusterLabel), builder.OnlyMetadata).
 		Watches(&clusterv1.Machine{}, ofCluster(clusterLabel), builder.WithPredicates(onlyDeletes)).
+		Watches(&hosts.SlipwayHost{}, ofCluster(clusterLabel), builder.WithPredicates(apiServerChanged)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 8}).
 		Complete(r)
 }
@@ -82,6 +83,9 @@ func (r *hostReconciler) keep(ctx context.Context, h host) error {
 	if err := r.settleClaim(ctx, h); err != nil {
 		return err
 	}
+	if err := r.listControlPlanes(ctx, h); err != nil {
+		return err
+	}
 	if err := r.syncSecret(ctx, h); err != nil {
 		return err
 	}
@@ -89,6 +93,17 @@ func (r *hostReconciler) keep(ctx context.Context, h host) error {
 		return nil
 	}
 	return r.Update(ctx, h.SlipwayHost)
+}
+
+// listControlPlanes tells the node-local balancer where the API servers are, also on a node that is only just moving onto it.
+func (r *hostReconciler) listControlPlanes(ctx context.Context, h host) error {
+	moving := h.Spec.Task != nil && h.Spec.Task.Node != nil && h.Spec.Task.Node.NodeLocalBalancer
+	if h.Spec.Claim == nil || h.Spec.Claim.Released || !h.Spec.Settings.NodeLocalBalancer && !moving {
+		return nil
+	}
+	all, err := r.hostsOf(ctx, r, h.Namespace, h.Spec.ClusterName)
+	h.Spec.ControlPlanes = apiServers(all)
+	return err
 }
 
 // settleClaim sets a host aside if its bootstrap failed, and frees one that is wiped and whose
@@ -115,12 +130,12 @@ func (r *hostReconciler) settleClaim(ctx context.Context, h host) error {
 }
 
 // machineOf returns the Machine that the host's claim names, or nil if there is none.
-func (r *hostReconciler) machineOf(ctx context.Context, h host) (*clusterv1.Machine, error) {
+func (p provider) machineOf(ctx context.Context, h host) (*clusterv1.Machine, error) {
 	if h.Spec.Claim == nil || h.Spec.Claim.Machine == "" {
 		return nil, nil
 	}
 	var machine clusterv1.Machine
-	if err := r.Get(ctx, client.ObjectKey{Namespace: h.Namespace, Name: h.Spec.Claim.Machine}, &machine); err != nil {
+	if err := p.Get(ctx, client.ObjectKey{Namespace: h.Namespace, Name: h.Spec.Claim.Machine}, &machine); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return &machine, nil

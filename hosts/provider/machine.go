@@ -61,6 +61,7 @@ func (r machineReconciler) register(manager ctrl.Manager) error {
 		Watches(&clusterv1.Machine{}, ofCluster(clusterLabel), builder.WithPredicates(nodeChanged)).
 		Watches(&clusterv1.Cluster{}, ofCluster(client.Object.GetName), changed).
 		Watches(&hosts.SlipwayHost{}, ofCluster(clusterLabel)).
+		Watches(&hosts.SlipwayCluster{}, ofCluster(clusterLabel), changed).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 8}).
 		Complete(r)
 }
@@ -103,6 +104,7 @@ func (r machineReconciler) Reconcile(ctx context.Context, request ctrl.Request) 
 func (r machineReconciler) place(ctx context.Context, p placement) error {
 	if h, _ := p.spare(); p.needsHost() {
 		id := strings.ToLower(rand.Text()[:12])
+		h.Spec.Task, h.Spec.Maintenance = nil, false
 		h.Spec.Claim = &hosts.Claim{
 			ID: id, Machine: p.machine.Name, Version: p.machine.Spec.Version, ProviderID: fmt.Sprintf("slipway://%s/%s", h.Name, id),
 		}

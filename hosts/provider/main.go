@@ -94,6 +94,7 @@ func run(o options) error {
 		(&hostReconciler{provider: p}).register(manager),
 		machineReconciler{p, &sync.Map{}}.register(manager),
 		clusterReconciler{p}.register(manager),
+		kubeconfigReconciler{p}.register(manager),
 		manager.AddHealthzCheck("ping", healthz.Ping),
 		manager.AddReadyzCheck("ping", healthz.Ping),
 	)

@@ -117,6 +117,8 @@ func (h host) assess() (hosts.HostPhase, string) {
 		return hosts.HostRegistering, ""
 	case failures != "" || len(report.Preflight) == 0:
 		return hosts.HostUnfit, trouble
+	case h.Spec.Settings.NodeLocalBalancer && !slices.Contains(report.Features, hosts.BalancerFeature):
+		return hosts.HostUnfit, "has an agent that is too old for the node-local balancer; " + enrolment.UpdateAgentHint(*h.SlipwayHost)
 	}
 	return hosts.HostAvailable, trouble
 }

@@ -19,8 +19,10 @@ import (
 )
 
 const (
-	// noSpare is the value of a skip-remediation annotation that the provider set, and may remove.
-	noSpare = "no spare host"
+	// noSpare and inService are the values of a skip-remediation annotation that the provider set, and may remove.
+	noSpare, inService = "no spare host", "its host is being serviced"
+	// taskPatience is how long a task keeps repair away. A host that has died in the middle of one never ends it.
+	taskPatience = time.Hour
 	// doubtPatience lets a host be heard again after an outage, which silences all of them at once.
 	doubtPatience = enrolment.LeaseDuration
 )
@@ -45,7 +47,7 @@ func (r machineReconciler) watchOver(ctx context.Context, p placement) (ctrl.Res
 	failing := claimed && h.reached(hosts.AgentInstalling) && h.Status.Agent.Problem != ""
 	if _, found := p.spare(); !found || !claimed || p.object.Spec.ProviderID != "" || !failing && !h.silent() && !h.wiped() {
 		r.doubts.Delete(p.object.UID)
-		return ctrl.Result{}, nil
+		return ctrl.Result{RequeueAfter: p.taskTimeLeft()}, nil
 	}
 	first, _ := r.doubts.LoadOrStore(p.object.UID, time.Now())
 	if since, _ := first.(time.Time); time.Since(since) < doubtPatience && !h.wiped() {
@@ -101,7 +103,16 @@ func nodeReady(machine *clusterv1.Machine) metav1.Condition {
 	return metav1.Condition{}
 }
 
-// guardRemediation keeps health checks from removing a machine that could not be replaced.
+// taskTimeLeft returns how much longer an update or a reboot of the machine's host keeps repair away.
+func (p placement) taskTimeLeft() time.Duration {
+	h, claimed := p.current()
+	if !claimed || h.Spec.Task == nil || h.Spec.Task.Action != hosts.TaskUpdate && h.Spec.Task.Action != hosts.TaskReboot {
+		return 0
+	}
+	return max(time.Until(h.Spec.Task.BeginBy.Add(taskPatience)), 0)
+}
+
+// guardRemediation keeps health checks from removing a machine that could not be replaced, or whose host is being serviced.
 func (r machineReconciler) guardRemediation(ctx context.Context, p placement) error {
 	peers, err := r.peers(ctx, p)
 	if err != nil {
@@ -113,11 +124,17 @@ func (r machineReconciler) guardRemediation(ctx context.Context, p placement) er
 	}
 	before := p.machine.DeepCopy()
 	value, annotated := p.machine.Annotations[clusterv1.MachineSkipRemediationAnnotation]
-	switch allowed := p.replaceable(peers, checks.Items); {
-	case allowed && value == noSpare:
+	var wanted string
+	if h, claimed := p.current(); claimed && h.Spec.Maintenance || p.taskTimeLeft() > 0 {
+		wanted = inService
+	} else if !p.replaceable(peers, checks.Items) {
+		wanted = noSpare
+	}
+	switch ours := value == noSpare || value == inService; {
+	case wanted == "" && ours:
 		delete(p.machine.Annotations, clusterv1.MachineSkipRemediationAnnotation)
-	case !allowed && !annotated:
-		metav1.SetMetaDataAnnotation(&p.machine.ObjectMeta, clusterv1.MachineSkipRemediationAnnotation, noSpare)
+	case wanted != "" && (!annotated || ours && value != wanted):
+		metav1.SetMetaDataAnnotation(&p.machine.ObjectMeta, clusterv1.MachineSkipRemediationAnnotation, wanted)
 	default:
 		return nil
 	}
