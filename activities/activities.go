@@ -36,6 +36,10 @@ func New(b *backend.Backend, watcher *management.Watcher, host gitrepo.Host) *Se
 		manifests: m.Manifests, inspector: b.Inspector, driftSlots: make(chan struct{}, driftConcurrency),
 	}
 	queue := &InstallQueue{queue: db.InstallQueue, temporal: b.Temporal, slots: settings.Installs, slotTime: settings.InstallSlotTime}
+	updater := &Agents{hosts: m.Hosts, folder: b.Agents}
+	if !settings.FreezeAgents {
+		updater.address = b.Config.API.URL
+	}
 	return &Set{
 		db: db, queue: queue, notifier: &hostNotifier{operations: db.Operations, watcher: watcher, temporal: b.Temporal},
 		Structs: []any{
@@ -55,6 +59,12 @@ func New(b *backend.Backend, watcher *management.Watcher, host gitrepo.Host) *Se
 				revisions: db.Revisions, templates: db.Templates, watcher: watcher,
 				clusters: m.Clusters, hosts: m.Hosts, inspector: b.Inspector,
 			},
+			&InPlace{
+				revisions: db.Revisions, templates: db.Templates, watcher: watcher,
+				clusters: m.Clusters, hosts: m.Hosts, inspector: b.Inspector,
+			},
+			&Maintenance{watcher: watcher, hosts: m.Hosts, inspector: b.Inspector},
+			updater,
 			&Mirrors{db: db, versions: b.Reviewer.Versions},
 			&Pause{records: db.Clusters, clusters: m.Clusters},
 			&Enrolment{

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/model/failure"
+	"github.com/slipway/slipway/internal/model/render"
 	"github.com/slipway/slipway/internal/operation/admission"
 	"github.com/slipway/slipway/internal/operation/inspect"
 	"github.com/slipway/slipway/internal/platform/redact"
@@ -176,11 +177,15 @@ func (a *Machines) TryFlags(ctx context.Context, in TrialInput) error {
 	if err != nil {
 		return err
 	}
-	trial := hosts.Trial{
-		ID: fmt.Sprintf("%s/%d/%s", j.op.FirstRunID, in.Revision, in.Role), Version: revision.State.VersionOf(in.Role),
-		ControlPlane: in.Role == hosts.ControlPlaneRole, Flags: output.Flags[in.Role],
-	}
+	trial := j.trialOf(output, in.Revision, in.Role)
 	return j.watchAndConfirm(ctx, a.watcher, in.Deadline, func(ctx context.Context, s management.Snapshot) (contract.WaitStatus, error) {
 		return a.hosts.Try(ctx, s, in.Role, trial)
 	})
+}
+
+func (j job) trialOf(output render.Output, revision int, role string) hosts.Trial {
+	return hosts.Trial{
+		ID: fmt.Sprintf("%s/%d/%s", j.op.FirstRunID, revision, role), Version: output.Values.Cluster.VersionOf(role),
+		ControlPlane: role == hosts.ControlPlaneRole, Flags: output.Flags[role],
+	}
 }

@@ -1,12 +1,15 @@
 package activities
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway/slipway/internal/management"
+	"github.com/slipway/slipway/internal/operation/admission"
 	"github.com/slipway/slipway/internal/operation/inspect"
 	"github.com/slipway/slipway/internal/storage/postgres"
 )
@@ -41,7 +44,13 @@ func (a *Manifests) Apply(ctx context.Context, in RevisionInput) error {
 	if err := a.records.MarkInstalled(ctx, j.cluster.ID, j.op.ID); err != nil {
 		return err
 	}
-	if err := a.manifests.Apply(ctx, out.ManifestSet); err != nil {
+	apply := func() error { return a.manifests.Apply(ctx, out.ManifestSet) }
+	if j.cluster.Installed && out.state.OwnHosts() {
+		err = a.applyToHosts(ctx, j, out, apply)
+	} else {
+		err = apply()
+	}
+	if err != nil {
 		return err
 	}
 	if err := a.queue.Use(ctx, j.op.ID); err != nil {
@@ -55,6 +64,26 @@ func (a *Manifests) Apply(ctx context.Context, in RevisionInput) error {
 	j.cluster.Installed = true
 	j.recordEvent(ctx, a.clusters, corev1.EventTypeNormal, j.op.Kind, in.Step)
 	return nil
+}
+
+// applyToHosts keeps the machines whose nodes have been taken to the revision in place. A management cluster that was restored
+// from a backup has forgotten which those are, so a correction of drift also goes by what the hosts say.
+func (a *Manifests) applyToHosts(ctx context.Context, j job, out checkout, apply func() error) error {
+	if len(j.op.Acceptance.Changes) == 0 {
+		output, renderErr := admission.Render(ctx, a.checkouts.templates, postgres.Revision{ClusterID: j.cluster.ID, State: out.state})
+		snapshot, err := a.clusters.Snapshot(ctx, j.ref)
+		for role, wanted := range output.Nodes {
+			for _, n := range snapshot.NodesOf(role) {
+				if !n.Differs("", wanted.Digest()) {
+					err = errors.Join(err, a.clusters.Mark(ctx, n, out.Revision))
+				}
+			}
+		}
+		if err := cmp.Or(renderErr, err); err != nil {
+			return err
+		}
+	}
+	return a.clusters.RecordUpdate(ctx, j.ref, out.Revision, apply)
 }
 
 // dropPoolsAndUnhalt removes the pools that the revision drops, and restarts rollouts that were halted.
@@ -104,8 +133,8 @@ func (a *Manifests) Prune(ctx context.Context, in RevisionInput) error {
 
 func (a *Manifests) resetKubeadmConfig(ctx context.Context, j job) error {
 	snapshot, err := a.clusters.Snapshot(ctx, j.ref)
-	if err != nil || snapshot.ControlPlane == nil || snapshot.ControlPlane.Kind != "KubeadmControlPlane" ||
-		snapshot.ControlPlane.Spec.Kubeadm == nil {
+	config, isKubeadm := snapshot.KubeadmConfig()
+	if err != nil || !isKubeadm {
 		return err
 	}
 	w, err := a.inspector.Reach(ctx, j.cluster)
@@ -113,7 +142,7 @@ func (a *Manifests) resetKubeadmConfig(ctx context.Context, j job) error {
 		return err
 	}
 	defer w.Close()
-	return w.SetKubeadmConfig(ctx, snapshot.ControlPlane.Spec.Version, snapshot.ControlPlane.Spec.Kubeadm.ClusterConfiguration)
+	return w.SetKubeadmConfig(ctx, snapshot.ControlPlane.Spec.Version, config)
 }
 
 // FindDrift reports whether the management cluster differs from a revision's commit. What differs in

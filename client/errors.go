@@ -28,6 +28,7 @@ const (
 	ReasonNotOurs            = "NotOurs"
 	ReasonBootstrapFailed    = "BootstrapFailed"
 	ReasonFlagsRejected      = "FlagsRejected"
+	ReasonHostFailed         = "HostFailed"
 	ReasonAddonFailed        = "AddonFailed"
 	ReasonUnavailable        = "Unavailable"
 )

@@ -44,6 +44,26 @@ func (c *Client) ReinstateHost(ctx context.Context, name, host string, options .
 	return c.command(ctx, options, name, "hosts", host, "reinstate")
 }
 
+// DrainHost starts to evict a host's pods. The host is not repaired until UncordonHost.
+func (c *Client) DrainHost(ctx context.Context, name, host string, options ...Option) (Operation, error) {
+	return c.command(ctx, options, name, "hosts", host, "drain")
+}
+
+// UncordonHost starts to put a drained host back into service.
+func (c *Client) UncordonHost(ctx context.Context, name, host string, options ...Option) (Operation, error) {
+	return c.command(ctx, options, name, "hosts", host, "uncordon")
+}
+
+// RebootHost starts to drain and reboot a host. The operation ends when its node is Ready again.
+func (c *Client) RebootHost(ctx context.Context, name, host string, options ...Option) (Operation, error) {
+	return c.command(ctx, options, name, "hosts", host, "reboot")
+}
+
+// RebootRole is RebootHost for each host of a pool or of the control plane, one after another.
+func (c *Client) RebootRole(ctx context.Context, name, role string, options ...Option) (Operation, error) {
+	return c.command(ctx, options, name, "roles", role, "reboot")
+}
+
 // HostPolicy returns what the cluster's hosts are checked against: the spec of its
 // SlipwayHostPolicy, in JSON.
 func (c *Client) HostPolicy(ctx context.Context, name string) ([]byte, error) {

@@ -3,6 +3,7 @@ package workflows
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,10 +37,13 @@ func (o *execution) makeNamespace(ctx workflow.Context) error {
 	return execute(ctx, o, manifests.MakeNamespace, o.begin(ctx, "Create the cluster's namespace"))
 }
 
-// tryFlags has hosts try every change's flags, before any machine is made with them.
+// tryFlags has hosts try every change's flags, before any machine is made with them. prepareHosts tries the others.
 func (o *execution) tryFlags(ctx workflow.Context) error {
 	for _, change := range o.Changes {
 		for _, role := range change.Trials {
+			if slices.Contains(change.InPlace, role) {
+				continue
+			}
 			if workflow.GetVersion(ctx, "try-flags", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
 				return nil
 			}

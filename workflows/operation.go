@@ -21,15 +21,18 @@ import (
 // These only lend the names of their methods, by which Temporal finds the activities.
 var (
 	addons       *activities.Addons
+	agents       *activities.Agents
 	credentials  *activities.Credentials
 	deletion     *activities.Deletion
 	enrolment    *activities.Enrolment
 	git          *activities.Git
 	health       *activities.Health
 	hosts        *activities.Hosts
+	inPlace      *activities.InPlace
 	installQueue *activities.InstallQueue
 	lifecycle    *activities.Lifecycle
 	machines     *activities.Machines
+	maintenance  *activities.Maintenance
 	manifests    *activities.Manifests
 	pause        *activities.Pause
 	sweeper      *activities.Sweeper

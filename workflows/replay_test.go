@@ -87,7 +87,7 @@ func TestReplayCatchesABreak(t *testing.T) {
 }
 
 func TestEachKindOfOperationHasAWorkflow(t *testing.T) {
-	wanted := []string{operation.Sweep, operation.CheckHealth, operation.ReadVersions}
+	wanted := []string{operation.Sweep, operation.CheckHealth, operation.ReadVersions, operation.UpdateAgents}
 	for _, kind := range operation.Kinds() {
 		wanted = append(wanted, kind.Name)
 	}

@@ -33,3 +33,10 @@ func CheckHealth(ctx workflow.Context) (int, error) {
 func ReadVersions(ctx workflow.Context) error {
 	return workflow.ExecuteActivity(scheduled(ctx, "Ask the mirrors for their newest versions"), mirrors.ReadMirrors).Get(ctx, nil)
 }
+
+// UpdateAgents has one more host of each cluster update its agent, and returns how many it told.
+func UpdateAgents(ctx workflow.Context) (int, error) {
+	var told int
+	err := workflow.ExecuteActivity(scheduled(ctx, "Have the next hosts update their agents"), agents.UpdateNextAgents).Get(ctx, &told)
+	return told, err
+}

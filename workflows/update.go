@@ -25,7 +25,7 @@ func (o *execution) update(ctx workflow.Context) error {
 	if o.Building {
 		return o.build(ctx)
 	}
-	if err := o.tryFlags(ctx); err != nil {
+	if err := steps(ctx, o.tryFlags, o.prepareHosts); err != nil {
 		return err
 	}
 	for _, o.change = range o.Changes {
@@ -34,6 +34,7 @@ func (o *execution) update(ctx workflow.Context) error {
 		}
 	}
 	return steps(ctx,
+		o.awaitSystemPods,
 		when(len(o.Changes) == 0, o.correctDrift),
 		when(len(o.Changes) > 0 && !o.Imported, o.prune),
 		o.correctAddonDrift,
@@ -43,6 +44,7 @@ func (o *execution) update(ctx workflow.Context) error {
 func (o *execution) converge(ctx workflow.Context) error {
 	return steps(ctx,
 		when(len(o.change.Hosts) > 0, o.issueTokens, o.awaitHosts),
+		o.updateHosts,
 		o.renderAndCommit,
 		when(!o.Imported, o.roll),
 		o.installAddons,
@@ -55,7 +57,7 @@ const haltLimit = 2 * time.Minute
 // roll applies a revision and waits for its machines. If it is cancelled, or a new machine cannot come
 // up, it halts their replacement.
 func (o *execution) roll(ctx workflow.Context) error {
-	err := steps(ctx, o.apply, when(len(o.change.Roles) > 0, o.awaitMachines))
+	err := steps(ctx, o.apply, when(o.change.Kubeadm, o.updateKubeadm), when(len(o.change.Roles) > 0, o.awaitMachines))
 	if err != nil && o.change.Provisional && temporalclient.FailureOf(err).Reason == failure.Rejected {
 		return nil
 	}

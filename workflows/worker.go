@@ -26,7 +26,8 @@ const (
 func Register(registry interface{ RegisterWorkflow(workflow any) }) {
 	for _, workflow := range []any{
 		CreateCluster, UpdateCluster, ImportCluster, DeleteCluster, IssueBootstrapToken,
-		RemoveHost, ReplaceHost, ReinstateHost, PauseCluster, ResumeCluster, Sweep, CheckHealth, ReadVersions,
+		RemoveHost, ReplaceHost, ReinstateHost, MaintainHost, PauseCluster, ResumeCluster,
+		Sweep, CheckHealth, ReadVersions, UpdateAgents,
 	} {
 		registry.RegisterWorkflow(workflow)
 	}
@@ -86,7 +87,7 @@ func Serve(ctx context.Context, b *backend.Backend, started func(), interceptors
 func schedule(ctx context.Context, b *backend.Backend) error {
 	intervals := map[string]time.Duration{
 		operation.Sweep: b.Config.Worker.SweepInterval, operation.CheckHealth: b.Config.Worker.HealthInterval,
-		operation.ReadVersions: b.Config.Worker.VersionsInterval,
+		operation.ReadVersions: b.Config.Worker.VersionsInterval, operation.UpdateAgents: b.Config.Worker.AgentsInterval,
 	}
 	for workflow, every := range intervals {
 		id := operation.ScheduleID(b.Temporal.TaskQueue, workflow)

@@ -18,6 +18,7 @@ import (
 	"github.com/slipway/slipway/internal/operation/admission"
 	"github.com/slipway/slipway/internal/operation/inspect"
 	"github.com/slipway/slipway/internal/operation/temporalclient"
+	"github.com/slipway/slipway/internal/platform/agents"
 	"github.com/slipway/slipway/internal/platform/config"
 	"github.com/slipway/slipway/internal/platform/dialguard"
 	"github.com/slipway/slipway/internal/platform/redact"
@@ -39,6 +40,7 @@ type Backend struct {
 	Inspector  inspect.Inspector
 	Reviewer   admission.Reviewer
 	Operations *operation.Manager
+	Agents     *agents.Folder
 }
 
 // Open prepares every connection and makes none, so all that it can fail on is the settings.
@@ -50,6 +52,9 @@ func Open(ctx context.Context, c config.Config, builtIn fs.FS, t *telemetry.Tele
 	}
 	if b.Guard, err = dialguard.Parse(c.Dial.Allow); err != nil {
 		return nil, fmt.Errorf("dial.allow: %w", err)
+	}
+	if b.Agents, err = agents.Open(c.API.Agents); err != nil {
+		return nil, err
 	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = c.Kubeconfig

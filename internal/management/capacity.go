@@ -21,6 +21,12 @@ type Quorum struct{ Members, Alive int }
 // Holds reports whether etcd has a majority.
 func (q Quorum) Holds() bool { return 2*q.Alive > q.Members }
 
+// CanSpare reports whether the control plane keeps its quorum while one machine is down. A lone one has none to keep.
+func (v Snapshot) CanSpare(machine string) bool {
+	others := v.Quorum(machine)
+	return others.Members == 0 || Quorum{Members: others.Members + 1, Alive: others.Alive}.Holds()
+}
+
 // Quorum counts all but one machine, which is named by without.
 func (v Snapshot) Quorum(without string) Quorum {
 	var q Quorum
@@ -29,7 +35,8 @@ func (v Snapshot) Quorum(without string) Quorum {
 			continue
 		}
 		host, onHost := v.hostOf(m)
-		staying := !onHost || host.Status.Phase == hosts.HostInUse && host.DeletionTimestamp.IsZero() && host.Spec.SetAside == nil
+		staying := !onHost || host.Status.Phase == hosts.HostInUse && host.DeletionTimestamp.IsZero() && host.Spec.SetAside == nil &&
+			!host.Spec.Maintenance
 		sick := meta.IsStatusConditionFalse(m.Status.Conditions, controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition)
 		if q.Members++; staying && !sick && blocker(m, false) == "" {
 			q.Alive++

@@ -16,6 +16,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -56,7 +58,8 @@ type conn struct {
 // Connect prepares clients, and makes no request yet.
 func Connect(config *rest.Config, namespace string) (*Client, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), clusterv1.AddToScheme(scheme), hosts.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), clusterv1.AddToScheme(scheme), hosts.AddToScheme(scheme),
+		bootstrapv1.AddToScheme(scheme), controlplanev1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	c := conn{config: rest.CopyConfig(config), namespace: namespace}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/slipway/slipway/internal/model/contract"
@@ -25,7 +26,7 @@ func (m Clusters) Halt(ctx context.Context, snapshot Snapshot, roles []string, n
 		_, paused := g.object.GetAnnotations()[clusterv1.PausedAnnotation]
 		staying := count(g.machines, func(m clusterv1.Machine) bool { return m.DeletionTimestamp.IsZero() })
 		switch {
-		case paused || !slices.Contains(roles, g.role) || snapshot.statusOf(g, 0).Done:
+		case paused || !slices.Contains(roles, g.role) || snapshot.statusOf(g, 0).Done || g.complete():
 		case g.kind == "MachineDeployment":
 			errs = append(errs,
 				m.mergePatch(ctx, g.handle(), `{"metadata": {"annotations": {%q: %q}}, "spec": {"paused": true}}`, haltedKey, halted))
@@ -37,6 +38,13 @@ func (m Clusters) Halt(ctx context.Context, snapshot Snapshot, roles []string, n
 		}
 	}
 	return status, errors.Join(errs...)
+}
+
+// complete reports whether a group has no machine to make or to replace, even if some are not Ready.
+func (g group) complete() bool {
+	size := int(ptr.Deref(g.replicas, 0))
+	return g.observedItsSpec() && size > 0 && len(g.outdated) == 0 && g.current == size && len(g.machines) == size &&
+		count(g.machines, hasNode) == size
 }
 
 // ControlPlaneHalted reports whether Halt has stopped the control plane, which then neither replaces a

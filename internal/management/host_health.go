@@ -16,12 +16,16 @@ func (v Snapshot) HostTrouble() (failed, warnings []string) {
 		report := h.Status.Agent
 		switch failures := enrolment.Failures(report.Preflight); {
 		case !isNode(h):
+		case h.Spec.Maintenance:
+			warnings = append(warnings, "the host "+h.Name+" is drained, and is not repaired until slipway hosts uncordon")
 		case h.Status.Silent:
 			warnings = append(warnings, "the agent of "+h.Name+" is silent, so that host is not being checked")
 		case len(failures) > 0:
 			failed = append(failed, oneLine("the host "+h.Name+" failed "+strings.Join(failures, "; ")))
 		case report.Problem != "":
 			warnings = append(warnings, oneLine("the agent of "+h.Name+" says: "+report.Problem))
+		case selfUpdateFailed(h):
+			warnings = append(warnings, "the host "+h.Name+" "+selfUpdateFailure(h))
 		}
 		for _, c := range report.Preflight {
 			// Those two are how the host is meant to be, and would stand on the cluster for good.

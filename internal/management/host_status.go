@@ -90,7 +90,16 @@ func describeHost(h hosts.SlipwayHost) resource.Host {
 	report := h.Status.Agent
 	host := resource.Host{
 		Name: h.Name, Role: h.Spec.Role, Phase: string(cmp.Or(h.Status.Phase, hosts.HostRegistering)), Message: oneLine(h.Status.Message),
-		Address: oneLine(report.Address), AgentVersion: oneLine(report.Version),
+		Address: oneLine(report.Address), AgentVersion: oneLine(report.Version), Maintenance: h.Spec.Maintenance,
+	}
+	switch {
+	case host.Message != "":
+	case TaskRuns(h):
+		host.Message = oneLine(report.Task.Message)
+	case h.Spec.Maintenance:
+		host.Message = "drained for maintenance"
+	case selfUpdateFailed(h):
+		host.Message = selfUpdateFailure(h)
 	}
 	if h.Spec.Claim != nil {
 		host.Machine = h.Spec.Claim.Machine

@@ -37,7 +37,7 @@ func listHosts(ctx context.Context, reader client.Reader, ref ownership.Ref, kno
 	for i := 0; i < len(list.Items) && len(known) > 0; i++ {
 		h := &list.Items[i]
 		report := &h.Status.Agent
-		texts := []*string{&h.Status.Message, &report.Problem, &report.Log, &report.Trial.Message}
+		texts := []*string{&h.Status.Message, &report.Problem, &report.Log, &report.Trial.Message, &report.Task.Message}
 		if h.Spec.SetAside != nil {
 			texts = append(texts, &h.Spec.SetAside.Reason, &h.Spec.SetAside.Log)
 		}
@@ -91,15 +91,21 @@ func (m Hosts) Reinstate(ctx context.Context, all []hosts.SlipwayHost) error {
 	return errors.Join(errs...)
 }
 
-// Count counts the hosts of all clusters, by phase.
-func (m Hosts) Count(ctx context.Context) (map[hosts.HostPhase]int, error) {
+// All returns the hosts of every cluster, from the API server's cache.
+func (m Hosts) All(ctx context.Context) ([]hosts.SlipwayHost, error) {
 	var list hosts.SlipwayHostList
 	err := m.kube.List(ctx, &list, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+	return list.Items, ignoreAbsent(err)
+}
+
+// Count counts the hosts of all clusters, by phase.
+func (m Hosts) Count(ctx context.Context) (map[hosts.HostPhase]int, error) {
+	all, err := m.All(ctx)
 	counts := map[hosts.HostPhase]int{}
-	for _, h := range list.Items {
+	for _, h := range all {
 		counts[h.Status.Phase]++
 	}
-	return counts, ignoreAbsent(err)
+	return counts, err
 }
 
 // Tombstones describes the tombstones that wait for a host of this name.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"github.com/blang/semver/v4"
+	"sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg/desiredstate"
 	"slices"
 	"strings"
 
@@ -247,6 +249,28 @@ func (v Snapshot) everything() []client.Object {
 
 func (v Snapshot) paused() bool {
 	return v.Cluster != nil && v.Cluster.Spec.Paused != nil && *v.Cluster.Spec.Paused
+}
+
+// KubeadmConfig returns the settings that the control plane's next machine would have, if that is kubeadm's.
+func (v Snapshot) KubeadmConfig() (bootstrapv1.ClusterConfiguration, bool) {
+	cp := v.ControlPlane
+	if cp == nil || cp.Kind != "KubeadmControlPlane" || cp.Spec.Kubeadm == nil {
+		return bootstrapv1.ClusterConfiguration{}, false
+	}
+	spec := bootstrapv1.KubeadmConfigSpec{ClusterConfiguration: *cp.Spec.Kubeadm.ClusterConfiguration.DeepCopy()}
+	if version, err := semver.ParseTolerant(cp.Spec.Version); err == nil {
+		desiredstate.DefaultFeatureGates(&spec, version)
+	}
+	spec.ClusterConfiguration.ControlPlaneEndpoint = cmp.Or(spec.ClusterConfiguration.ControlPlaneEndpoint, v.Endpoint())
+	return spec.ClusterConfiguration, true
+}
+
+// Endpoint returns the Cluster's HOST:PORT, or nothing.
+func (v Snapshot) Endpoint() string {
+	if v.Cluster == nil || !v.Cluster.Spec.ControlPlaneEndpoint.IsValid() {
+		return ""
+	}
+	return v.Cluster.Spec.ControlPlaneEndpoint.String()
 }
 
 // Initialized reports whether the cluster's API has ever answered, and its deletion has not begun.

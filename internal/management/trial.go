@@ -63,10 +63,14 @@ func trialFailure(host string, report hosts.TrialReport) error {
 	case hosts.Pass:
 		return nil
 	case hosts.Fail:
-		return failure.New(failure.FlagsRejected,
-			"in a trial on %s, %s. Correct the flag, and apply the file again", host, oneLine(report.Message))
+		return FlagsRejected(host, oneLine(report.Message))
 	}
 	return failure.New(failure.BootstrapFailed,
 		"%s could not set up a trial of the new version and flags: %s. Fix that and apply again, or %s",
 		host, oneLine(report.Message), skipTheTrial)
+}
+
+// FlagsRejected is the failure of a trial in which a component did not come up.
+func FlagsRejected(host, why string) error {
+	return failure.New(failure.FlagsRejected, "in a trial on %s, %s. Correct the flag, and apply the file again", host, why)
 }

@@ -70,7 +70,7 @@ func TestEachKindIsComplete(t *testing.T) {
 		assert.NotNil(t, kind.Input, kind.Name)
 		assert.NotEmpty(t, kind.Role, kind.Name)
 		assert.NotEmpty(t, kind.StartsFrom, kind.Name)
-		assert.Equal(t, kind.Exclusive, kind.EndsIn != "", "%s: only a kind that holds its cluster gives it a status", kind.Name)
+		assert.True(t, kind.Exclusive || kind.EndsIn == "", "%s: only a kind that holds its cluster gives it a status", kind.Name)
 	}
 }
 
@@ -83,7 +83,8 @@ func TestEachKindStartsOnlyFromItsStatuses(t *testing.T) {
 		}
 		_, err := i.accept(kind.Name, `{"name": "missing"}`)
 		assert.Contains(t, []failure.Reason{failure.NotFound, failure.Invalid}, failure.ReasonOf(err), "%s: %v", kind.Name, err)
-		if _, err = i.accept(kind.Name, `{"name": "leaving"}`); kind.Name == operation.DeleteCluster {
+		more := map[string]string{operation.MaintainHost: `, "action": "drain", "host": "a"`}[kind.Name]
+		if _, err = i.accept(kind.Name, `{"name": "leaving"`+more+`}`); kind.Name == operation.DeleteCluster {
 			assert.NoError(t, err)
 		} else {
 			assert.ErrorContains(t, err, "a delete cannot be undone", kind.Name)

@@ -28,7 +28,7 @@ const (
 func init() {
 	change := Kind{
 		Input: reflect.TypeFor[cluster.Spec](), Role: resource.Editor, Exclusive: true, EndsIn: cluster.Running,
-		Preliminary: []string{"TryFlags", "IssueTokens", "LookForHosts", "FindDrift", "FindAddonDrift"},
+		Preliminary: []string{"TryFlags", "PrepareHosts", "IssueTokens", "LookForHosts", "FindDrift", "FindAddonDrift"},
 		admit:       admitChange, retryInput: fileToRetry,
 		advice: advice{stuck: func(op postgres.Operation) string {
 			return "To stop waiting, run slipway cancel " + op.ClusterName + ", and then apply a corrected file"
@@ -40,6 +40,7 @@ func init() {
 	register(create)
 
 	update.Name, update.Verb, update.StartsFrom, update.ChangesNodes = UpdateCluster, "update", notDeleting, true
+	update.cleanUp = releaseNodes
 	register(update)
 }
 

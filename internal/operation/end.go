@@ -46,6 +46,13 @@ func (m *Manager) EndIfClosed(ctx context.Context, id, workflowID, firstRunID st
 	if err != nil || temporalclient.IsOpen(run) {
 		return run.GetExecution().GetRunId(), err
 	}
+	op, err := m.DB.Operations.Get(ctx, id)
+	if err == nil {
+		err = m.CleanUp(ctx, op)
+	}
+	if err != nil {
+		return "", err
+	}
 	_, err = m.End(ctx, id, Ending{Result: contract.Result{Operation: id}, Failure: temporalclient.AbandonedFailure(run)})
 	return "", err
 }

@@ -91,7 +91,7 @@ func admitHost(ctx context.Context, r *request) (decision, error) {
 		}
 		host, found := snapshot.Host(in.Host)
 		if !found {
-			return failure.New(failure.NotFound, "%s has no host %q; see slipway hosts %[1]s", c.Name, in.Host)
+			return noSuchHost(*c, in.Host)
 		}
 		accepted := &r.op.Acceptance
 		accepted.Host, accepted.Role, accepted.Enrolment, accepted.Force = host.Name, host.Spec.Role, host.Spec.EnrolmentID, in.Force
@@ -103,4 +103,8 @@ func admitHost(ctx context.Context, r *request) (decision, error) {
 		}
 		return cmp.Or(CheckHostRemoval(r.op.Kind, *c, snapshot, host), checkControlPlaneIsFree(ctx, tx, *c, snapshot, host))
 	}, nil
+}
+
+func noSuchHost(c postgres.Cluster, name string) error {
+	return failure.New(failure.NotFound, "%s has no host %q; see slipway hosts %[1]s", c.Name, name)
 }

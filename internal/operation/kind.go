@@ -42,7 +42,7 @@ type Kind struct {
 	admit func(context.Context, *request) (decision, error)
 	// retryInput returns the input that slipway retry starts the operation again with. Exclusive kinds need it.
 	retryInput func(context.Context, *postgres.DB, postgres.Cluster, postgres.Operation) (json.RawMessage, error)
-	// cleanUp, if set, runs when the operation is refused or finishes. It may run twice.
+	// cleanUp, if set, runs when the operation is refused or finishes, or its workflow is found closed. It may run twice.
 	cleanUp func(context.Context, *Manager, postgres.Operation) error
 
 	advice advice

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/slipway/slipway/internal/management"
+	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/operation/admission"
 	"github.com/slipway/slipway/internal/operation/temporalclient"
@@ -31,7 +32,7 @@ func Log(op postgres.Operation) *slog.Logger {
 	return slog.With("organization", op.Organization, "cluster", op.ClusterName, "operation", op.ID)
 }
 
-// CleanUp removes what was staged for an operation that has no more use for it.
+// CleanUp removes what an operation has staged or holds, and has no more use for.
 func (m *Manager) CleanUp(ctx context.Context, op postgres.Operation) error {
 	if cleanUp := KindOf(op.Kind).cleanUp; cleanUp != nil {
 		return cleanUp(ctx, m, op)
@@ -43,7 +44,8 @@ func (m *Manager) CleanUp(ctx context.Context, op postgres.Operation) error {
 func (m *Manager) ToRetry(ctx context.Context, c postgres.Cluster) (postgres.Operation, error) {
 	var exclusive []string
 	for _, k := range Kinds() {
-		if k.Exclusive {
+		// One that leaves the status as it is cannot mend an error.
+		if k.Exclusive && (k.EndsIn != "" || c.Status == cluster.Running) {
 			exclusive = append(exclusive, k.Name)
 		}
 	}

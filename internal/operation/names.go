@@ -5,11 +5,13 @@ const (
 	Sweep        = "Sweep"
 	CheckHealth  = "CheckHealth"
 	ReadVersions = "ReadVersions"
+	UpdateAgents = "UpdateAgents"
 )
 
 // ScheduleID returns the ID of the Schedule that starts a workflow for the installation of a task queue.
 func ScheduleID(taskQueue, workflow string) string {
-	return taskQueue + "-" + map[string]string{Sweep: "sweep", CheckHealth: "health", ReadVersions: "versions"}[workflow]
+	return taskQueue + "-" +
+		map[string]string{Sweep: "sweep", CheckHealth: "health", ReadVersions: "versions", UpdateAgents: "agents"}[workflow]
 }
 
 const (

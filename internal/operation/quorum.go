@@ -36,7 +36,7 @@ func CheckHostRemoval(kind string, c postgres.Cluster, snapshot management.Snaps
 		return failure.New(failure.WrongStatus, "%s is paused, so its machines cannot change; run slipway resume %[1]s first", c.Name)
 	case plane && others.Members == 0 && c.Resolved.Pinned():
 		return failure.New(failure.Protected, "%s is the only control plane of %s, whose endpoint is that host's own address, so no other "+
-			"host can take its place; make a new cluster with controlPlane.endpoint or floatingAddress, and delete this one",
+			"host can take its place; apply controlPlane: {nodeLocalBalancer: true, count: 3} first",
 			host.Name, c.Name)
 	case plane && others.Members == 0:
 		return failure.New(failure.Protected,

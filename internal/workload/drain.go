@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// DrainWarnings says what would block, or be lost by, draining and wiping some nodes.
-func (c *Cluster) DrainWarnings(ctx context.Context, nodes []string) ([]string, error) {
+// DrainWarnings says what would block the drain of some nodes, and what would be lost with those of them that are wiped.
+func (c *Cluster) DrainWarnings(ctx context.Context, nodes, wiped []string) ([]string, error) {
 	budgets, err := c.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func (c *Cluster) DrainWarnings(ctx context.Context, nodes []string) ([]string, 
 		return nil, err
 	}
 	for _, v := range volumes.Items {
-		if (v.Spec.Local != nil || v.Spec.HostPath != nil) && onAny(v, nodes) {
+		if (v.Spec.Local != nil || v.Spec.HostPath != nil) && onAny(v, wiped) {
 			warnings = append(warnings, fmt.Sprintf("The volume %s is local to one machine. "+
 				"Its pods cannot move, and it is lost if that machine does not come back under the same name.", describeVolume(v)))
 		}

@@ -118,9 +118,7 @@ func (c *Cluster) Inspect(ctx context.Context) (Inspection, error) {
 		if kubelet := node.Status.NodeInfo.KubeletVersion; kubelet != "" {
 			kubelets[node.Name], oldest = kubelet, cluster.OlderVersion(oldest, kubelet)
 		}
-		if !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-		}) {
+		if !Ready(&node) {
 			unready = append(unready, node.Name)
 		}
 		for _, c := range node.Status.Conditions {

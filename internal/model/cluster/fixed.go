@@ -31,6 +31,9 @@ func (v *validator) checkFixed(before History, r Resolved) {
 	}
 	same("controlPlane.endpoint", was.ControlPlane.Endpoint, r.ControlPlane.Endpoint)
 	same("controlPlane.floatingAddress", was.ControlPlane.FloatingAddress, r.ControlPlane.FloatingAddress)
+	if was.OnBalancer() && !r.OnBalancer() && r.Endpoint() == "" {
+		refuse("controlPlane.nodeLocalBalancer", encode(true))
+	}
 	if was.ExternalEtcd() != r.ExternalEtcd() {
 		v.AddCoded(document.Fixed, "controlPlane.etcd",
 			"cannot be added or removed, since the data would not follow; make a new cluster for that")

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/slipway/slipway/internal/model/document"
 )
 
@@ -95,6 +97,7 @@ func Resolve(s Spec, o Offer) (Resolved, document.Problems) {
 	v.useAccount(&r, s, o)
 	v.resolveNetwork(&r, s.Network, o)
 	r.resolveMachines(s, o.Before)
+	r.resolveOwnHosts(o.Before)
 	v.checkProvider(r, s)
 	v.fit(r)
 	v.checkAddresses(s, r)
@@ -221,17 +224,42 @@ func (r *Resolved) resolveMachines(s Spec, before *History) {
 	c.Count, c.Schedulable = cmp.Or(c.Count, new(1)), cmp.Or(c.Schedulable, new(len(pools) == 0))
 }
 
+// resolveOwnHosts gives a new cluster the balancer and updates in place. One that exists keeps what it has, unless its file asks.
+func (r *Resolved) resolveOwnHosts(before *History) {
+	if !r.OwnHosts() {
+		return
+	}
+	c, balanced, strategy := &r.ControlPlane, true, UpdateInPlace
+	if before != nil {
+		was := cmp.Or(before.Current, &before.Wanted)
+		balanced, strategy = !was.Pinned(), was.UpdateStrategy
+		if strategy == "" && was.InPlace() && ptr.Deref(c.NodeLocalBalancer, false) {
+			strategy = UpdateInPlace
+		}
+	}
+	balanced, c.NodeLocalBalancer = ptr.Deref(c.NodeLocalBalancer, balanced && r.Endpoint() == ""), nil
+	if r.UpdateStrategy = cmp.Or(r.UpdateStrategy, strategy); balanced {
+		c.NodeLocalBalancer = &balanced
+	}
+}
+
 func (v *validator) checkProvider(r Resolved, s Spec) {
 	if r.Pinned() && *r.ControlPlane.Count > 1 {
-		v.AddCoded(document.Required, "controlPlane.endpoint",
-			"is required for %d control planes on own hosts; give your load balancer's HOST:PORT, or controlPlane.floatingAddress",
-			*r.ControlPlane.Count)
+		v.AddCoded(document.Required, "controlPlane.nodeLocalBalancer",
+			"must be true for %d control planes, since the cluster's endpoint is otherwise one host's own address", *r.ControlPlane.Count)
 	}
-	if !r.OwnHosts() && !Same(s.Hosts, Hosts{}) {
-		v.Add("hosts", "is for own hosts, but the template %s is for %s", r.Template, r.Provider)
+	ofOwnHosts := map[string]bool{
+		"hosts": !Same(s.Hosts, Hosts{}), "updateStrategy": s.UpdateStrategy != "", "drainTimeoutSeconds": s.DrainTimeoutSeconds != 0,
+		"controlPlane.floatingAddress":   s.ControlPlane.FloatingAddress != "",
+		"controlPlane.nodeLocalBalancer": s.ControlPlane.NodeLocalBalancer != nil,
 	}
-	if !r.OwnHosts() && s.ControlPlane.FloatingAddress != "" {
-		v.Add("controlPlane.floatingAddress", "is for own hosts, but the template %s is for %s", r.Template, r.Provider)
+	for i, p := range s.Pools {
+		ofOwnHosts[index("pools", i)+".maxUnavailable"] = p.MaxUnavailable != 0
+	}
+	for field, set := range sorted(ofOwnHosts) {
+		if set && !r.OwnHosts() {
+			v.Add(field, "is for own hosts, but the template %s is for %s", r.Template, r.Provider)
+		}
 	}
 	for i, role := range s.Hosts.Preflight.GPURoles {
 		if _, known := r.Sizes()[role]; !known {

@@ -61,7 +61,7 @@ func TestResolveRefuses(t *testing.T) {
 		{"", "version: 1.3", "1.3 is not allowed; choose from v1.30.2, v1.30.10,"},
 		{"", "version: 1.33, channel: stable", "1.33 is not allowed"},
 		{"", "channel: stabel", `did you mean "stable"?`},
-		{"", "controlPlane: {count: 3}", "controlPlane.endpoint: is required for 3 control planes"},
+		{"", "controlPlane: {count: 3, nodeLocalBalancer: false}", "controlPlane.nodeLocalBalancer: must be true for 3 control planes"},
 		{"", "network: {pods: [10.96.0.0/12]}", "overlaps network.pods"},
 		{"", "network: {pods: [10.244.0.0/16, 'fd00::/56']}", "same families"},
 		{"", "network: {pods: [10.244.0.0/23]}, pools: [{name: a, min: 1, max: 2}]", "no room for 3 nodes with a /24 each; use a /22"},

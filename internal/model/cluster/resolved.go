@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"net"
 	"slices"
+	"time"
+
+	"k8s.io/utils/ptr"
 )
 
 // Resolved is a cluster with nothing left open. With the template revisions that it names, it
@@ -49,7 +52,29 @@ func (r Resolved) Endpoint() string {
 
 // Pinned reports whether the endpoint is one host's own address, so that the control plane can
 // never be replaced.
-func (r Resolved) Pinned() bool { return r.OwnHosts() && r.Endpoint() == "" }
+func (r Resolved) Pinned() bool { return r.OwnHosts() && r.Endpoint() == "" && !r.OnBalancer() }
+
+// OnBalancer reports whether the endpoint is the node-local balancer.
+func (r Resolved) OnBalancer() bool { return ptr.Deref(r.ControlPlane.NodeLocalBalancer, false) }
+
+// InPlace reports whether nodes change where they run. A cluster from before there was a strategy has none, and its
+// nodes are replaced unless that is impossible.
+func (r Resolved) InPlace() bool {
+	return r.UpdateStrategy == UpdateInPlace || r.UpdateStrategy == "" && r.Pinned()
+}
+
+// DrainTimeout returns how long Slipway's own drain of a node may take.
+func (r Resolved) DrainTimeout() time.Duration {
+	return time.Duration(cmp.Or(r.DrainTimeoutSeconds, 600)) * time.Second
+}
+
+// MaxUnavailable returns how many of a role's nodes may be down at once.
+func (r Resolved) MaxUnavailable(role string) int {
+	if i := r.PoolIndex(role); i >= 0 {
+		return max(r.Pools[i].MaxUnavailable, 1)
+	}
+	return 1
+}
 
 // Size returns how many machines the pool has at least.
 func (p ResolvedPool) Size() int { return *cmp.Or(p.Count, p.Min) }

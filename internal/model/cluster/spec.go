@@ -19,40 +19,45 @@ const (
 	PodNetworkAddon = "cni"
 	InstallManual   = "manual"
 	OnFailureDelete = "delete"
+	UpdateInPlace   = "inPlace"
+	UpdateReplace   = "replace"
 )
 
 // A Spec is a cluster file. The doc tags are its reference manual.
 type Spec struct {
-	Name               string            `json:"name" doc:"Up to 40 lower-case letters, digits and dashes. Unique in the organization."`
-	Organization       string            `json:"organization,omitempty" doc:"Who owns the cluster. Default: default."`
-	DisplayName        string            `json:"displayName,omitempty" doc:"A name for people, shown in lists: one line of up to 100 characters. It can change."`
-	Description        string            `json:"description,omitempty" doc:"Any text, up to 1,000 characters."`
-	Labels             map[string]string `json:"labels,omitempty" doc:"Up to 64 Kubernetes-style labels, to filter lists by."`
-	Template           string            `json:"template,omitempty" doc:"The stack template. Default: hosts. Fixed."`
-	TemplateRevision   string            `json:"templateRevision,omitempty" doc:"Pins a revision of the template and the installation's defaults. Without it, a cluster keeps its revision until its next upgrade."`
-	CloudAccount       string            `json:"cloudAccount,omitempty" doc:"One of the organization's cloud accounts, for the template's provider. Fixed."`
-	Version            string            `json:"version,omitempty" doc:"A Kubernetes version such as v1.34.3, or 1.34 for its newest patch. Default: the newest that slipway versions lists. A cluster keeps a version that still matches."`
-	Channel            string            `json:"channel,omitempty" doc:"The template's release channel that the version must be in."`
-	ControlPlane       ControlPlane      `json:"controlPlane,omitzero"`
-	Pools              []Pool            `json:"pools,omitzero" doc:"Groups of like workers, up to 50. Default: one pool called workers, of one machine."`
-	Network            Network           `json:"network,omitzero"`
-	KubeletArgs        map[string]string `json:"kubeletArgs,omitempty" doc:"Flags for every kubelet, without the dashes."`
-	Hosts              Hosts             `json:"hosts,omitzero" doc:"Settings for own hosts. They change in place."`
-	Variables          map[string]Value  `json:"variables,omitempty" doc:"Values for the template's variables: text, a number, a truth value, a mapping, a list, or {secretRef: NAME}."`
-	Patches            []Patch           `json:"patches,omitempty" doc:"Changes to the template's objects, for what it has no variable for. Up to 100, applied in order."`
-	Addons             []Addon           `json:"addons,omitempty" doc:"Installed in order, after the template's. One with the name of a template's add-on replaces it."`
-	OIDC               OIDC              `json:"oidc,omitzero" doc:"An issuer whose tokens the cluster accepts."`
-	Repair             Repair            `json:"repair,omitzero"`
-	Install            string            `json:"install,omitempty" enum:"auto,manual" doc:"manual stops at BOOTSTRAPPED until slipway install. Default: auto."`
-	OnFailure          string            `json:"onFailure,omitempty" enum:"keep,delete" doc:"What a failed create does with what it made. Default: keep."`
-	DeletionProtection bool              `json:"deletionProtection,omitempty" doc:"Refuses every delete while it is on."`
+	Name                string            `json:"name" doc:"Up to 40 lower-case letters, digits and dashes. Unique in the organization."`
+	Organization        string            `json:"organization,omitempty" doc:"Who owns the cluster. Default: default."`
+	DisplayName         string            `json:"displayName,omitempty" doc:"A name for people, shown in lists: one line of up to 100 characters. It can change."`
+	Description         string            `json:"description,omitempty" doc:"Any text, up to 1,000 characters."`
+	Labels              map[string]string `json:"labels,omitempty" doc:"Up to 64 Kubernetes-style labels, to filter lists by."`
+	Template            string            `json:"template,omitempty" doc:"The stack template. Default: hosts. Fixed."`
+	TemplateRevision    string            `json:"templateRevision,omitempty" doc:"Pins a revision of the template and the installation's defaults. Without it, a cluster keeps its revision until its next upgrade."`
+	CloudAccount        string            `json:"cloudAccount,omitempty" doc:"One of the organization's cloud accounts, for the template's provider. Fixed."`
+	Version             string            `json:"version,omitempty" doc:"A Kubernetes version such as v1.34.3, or 1.34 for its newest patch. Default: the newest that slipway versions lists. A cluster keeps a version that still matches."`
+	Channel             string            `json:"channel,omitempty" doc:"The template's release channel that the version must be in."`
+	ControlPlane        ControlPlane      `json:"controlPlane,omitzero"`
+	Pools               []Pool            `json:"pools,omitzero" doc:"Groups of like workers, up to 50. Default: one pool called workers, of one machine."`
+	Network             Network           `json:"network,omitzero"`
+	KubeletArgs         map[string]string `json:"kubeletArgs,omitempty" doc:"Flags for every kubelet, without the dashes."`
+	Hosts               Hosts             `json:"hosts,omitzero" doc:"Settings for own hosts. They change in place."`
+	Variables           map[string]Value  `json:"variables,omitempty" doc:"Values for the template's variables: text, a number, a truth value, a mapping, a list, or {secretRef: NAME}."`
+	Patches             []Patch           `json:"patches,omitempty" doc:"Changes to the template's objects, for what it has no variable for. Up to 100, applied in order."`
+	Addons              []Addon           `json:"addons,omitempty" doc:"Installed in order, after the template's. One with the name of a template's add-on replaces it."`
+	OIDC                OIDC              `json:"oidc,omitzero" doc:"An issuer whose tokens the cluster accepts."`
+	Repair              Repair            `json:"repair,omitzero"`
+	UpdateStrategy      string            `json:"updateStrategy,omitempty" enum:"inPlace,replace" doc:"Whether a new version or new flags change each node where it runs, or wipe its host and join it again. Own hosts only. Default: inPlace. A cluster that exists keeps what it has."`
+	DrainTimeoutSeconds int               `json:"drainTimeoutSeconds,omitempty" doc:"How long the drain of one node may take in an update in place or in host maintenance, which then fails. Own hosts only. Default: 600."`
+	Install             string            `json:"install,omitempty" enum:"auto,manual" doc:"manual stops at BOOTSTRAPPED until slipway install. Default: auto."`
+	OnFailure           string            `json:"onFailure,omitempty" enum:"keep,delete" doc:"What a failed create does with what it made. Default: keep."`
+	DeletionProtection  bool              `json:"deletionProtection,omitempty" doc:"Refuses every delete while it is on."`
 }
 
 // ControlPlane is the machines that run the cluster's API.
 type ControlPlane struct {
 	Count                 *int              `json:"count,omitempty" doc:"1, 3 or 5. Default: 1."`
-	Endpoint              string            `json:"endpoint,omitempty" doc:"HOST:PORT of your load balancer. Own hosts need this or a floating address to have more than one control plane, or to replace one. Fixed."`
+	Endpoint              string            `json:"endpoint,omitempty" doc:"HOST:PORT of your load balancer. Fixed."`
 	FloatingAddress       string            `json:"floatingAddress,omitempty" doc:"A free address on the control-plane hosts' network, which keepalived keeps on a healthy one. Own hosts only. Fixed."`
+	NodeLocalBalancer     *bool             `json:"nodeLocalBalancer,omitempty" doc:"Has each host pass its node's connections to a control plane that is ready. Own hosts only. Default: on for a new cluster with no endpoint and no floatingAddress. It can be turned on later, and never off."`
 	Schedulable           *bool             `json:"schedulable,omitempty" doc:"Lets ordinary pods run here. Default: only in a cluster that is created without pools."`
 	CertSANs              []string          `json:"certSANs,omitempty" doc:"More names and addresses for the API's certificate."`
 	APIServerArgs         map[string]string `json:"apiServerArgs,omitempty" doc:"Flags for kube-apiserver, without the dashes."`
@@ -86,15 +91,16 @@ type PatchTarget struct {
 
 // A Pool is a group of like workers.
 type Pool struct {
-	Name        string            `json:"name" doc:"Up to 20 lower-case letters, digits and dashes. It is also the role of the pool's hosts."`
-	From        string            `json:"from,omitempty" doc:"The template's pool that this one copies; slipway template get lists them. Default: its first."`
-	Count       *int              `json:"count,omitempty" doc:"From 0 to 5,000. Default: 1."`
-	Min         *int              `json:"min,omitempty" doc:"With max, and in place of count, leaves the size to the cluster autoscaler."`
-	Max         *int              `json:"max,omitempty" doc:"See min."`
-	Labels      map[string]string `json:"labels,omitempty" doc:"Labels of the pool's nodes."`
-	Taints      []Taint           `json:"taints,omitempty" doc:"Taints of the pool's nodes."`
-	KubeletArgs map[string]string `json:"kubeletArgs,omitempty" doc:"Flags for the pool's kubelets, over the cluster's."`
-	Variables   map[string]Value  `json:"variables,omitempty" doc:"Variables for the pool's objects, over the cluster's."`
+	Name           string            `json:"name" doc:"Up to 20 lower-case letters, digits and dashes. It is also the role of the pool's hosts."`
+	From           string            `json:"from,omitempty" doc:"The template's pool that this one copies; slipway template get lists them. Default: its first."`
+	Count          *int              `json:"count,omitempty" doc:"From 0 to 5,000. Default: 1."`
+	Min            *int              `json:"min,omitempty" doc:"With max, and in place of count, leaves the size to the cluster autoscaler."`
+	Max            *int              `json:"max,omitempty" doc:"See min."`
+	MaxUnavailable int               `json:"maxUnavailable,omitempty" doc:"How many of the pool's nodes are updated or rebooted at once. Own hosts only. Default: 1."`
+	Labels         map[string]string `json:"labels,omitempty" doc:"Labels of the pool's nodes."`
+	Taints         []Taint           `json:"taints,omitempty" doc:"Taints of the pool's nodes."`
+	KubeletArgs    map[string]string `json:"kubeletArgs,omitempty" doc:"Flags for the pool's kubelets, over the cluster's."`
+	Variables      map[string]Value  `json:"variables,omitempty" doc:"Variables for the pool's objects, over the cluster's."`
 }
 
 // A Taint keeps pods off a node.

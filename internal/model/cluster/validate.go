@@ -67,6 +67,10 @@ func Validate(s Spec) document.Problems {
 		v.between("repair.afterSeconds", after, 1, 86400)
 	}
 	v.between("repair.maxUnhealthyPercent", s.Repair.MaxUnhealthyPercent, 0, 100)
+	v.oneOf("updateStrategy", s.UpdateStrategy, UpdateInPlace, UpdateReplace)
+	if timeout := s.DrainTimeoutSeconds; timeout != 0 {
+		v.between("drainTimeoutSeconds", timeout, 1, 86400)
+	}
 	v.oneOf("install", s.Install, "auto", InstallManual)
 	v.oneOf("onFailure", s.OnFailure, "keep", OnFailureDelete)
 	if s.DeletionProtection && s.OnFailure == OnFailureDelete {

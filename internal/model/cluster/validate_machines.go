@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/util/cert"
+	"k8s.io/utils/ptr"
 
 	"github.com/slipway/slipway/internal/model/document"
 )
@@ -28,6 +29,9 @@ func (v *validator) controlPlane(c ControlPlane) {
 	}
 	if c.Endpoint != "" && c.FloatingAddress != "" {
 		v.Add("controlPlane.floatingAddress", "cannot be given with endpoint; put a DNS name for it in certSANs")
+	}
+	if ptr.Deref(c.NodeLocalBalancer, false) && c.Endpoint+c.FloatingAddress != "" {
+		v.Add("controlPlane.nodeLocalBalancer", "cannot be given with endpoint or floatingAddress, which do the same job")
 	}
 	for i, name := range c.CertSANs {
 		if !isHost(strings.TrimPrefix(name, "*.")) {
@@ -113,6 +117,9 @@ func (v *validator) pools(pools []Pool) {
 			v.Add(field+".name", "%s is the control plane's role; choose another name", p.Name)
 		}
 		v.poolSize(field, p)
+		if p.MaxUnavailable != 0 {
+			v.between(field+".maxUnavailable", p.MaxUnavailable, 1, maxPoolSize)
+		}
 		v.nodes(field, p.Labels, p.Taints)
 		v.args(field+".kubeletArgs", p.KubeletArgs)
 	}

@@ -45,6 +45,16 @@ type Acceptance struct {
 	Role      string        `json:"role,omitempty"`
 	TTL       time.Duration `json:"ttl,omitempty"`
 	Renew     bool          `json:"renew,omitempty"`
+
+	Maintenance Maintenance `json:"maintenance,omitzero"`
+}
+
+// Maintenance is what MaintainHost does to the acceptance's host, or without one, to each host of its role.
+type Maintenance struct {
+	Action         string        `json:"action"`
+	Hosts          int           `json:"hosts"`
+	MaxUnavailable int           `json:"maxUnavailable"`
+	Drain          time.Duration `json:"drain"`
 }
 
 // A Change is one revision of a cluster, and what converging to it takes.
@@ -56,6 +66,17 @@ type Change struct {
 	Machines int      `json:"machines,omitempty"`
 	// Replaces is set where the roles' machines are replaced one by one.
 	Replaces bool `json:"replaces,omitempty"`
+	// InPlace are the roles whose nodes change where they run. Their hosts are updated first, and the revision is committed
+	// only then, so a cluster's current revision is one that all of its nodes have reached.
+	InPlace []string `json:"inPlace,omitempty"`
+	// Restarts is set where that takes more than labels and taints.
+	Restarts bool `json:"restarts,omitempty"`
+	// Drain is how long the drain of each such node may take. It is zero where they are not drained.
+	Drain time.Duration `json:"drain,omitempty"`
+	// Kubeadm is set where Slipway must bring kubeadm's own objects in the cluster up to date, and AwaitsSystemPods
+	// where kube-proxy and CoreDNS restart because of that.
+	Kubeadm          bool `json:"kubeadm,omitempty"`
+	AwaitsSystemPods bool `json:"awaitsSystemPods,omitempty"`
 	// Provisional is set where the change only finishes an earlier one, and later changes may correct it.
 	Provisional bool `json:"provisional,omitempty"`
 	// Hosts is how many usable hosts each role needs before the change can begin.
@@ -93,4 +114,9 @@ type Deadlines struct {
 // ForMachines returns how long a change of so many machines may take.
 func (d Deadlines) ForMachines(machines int) time.Duration {
 	return max(d.Nodes, d.PerMachine*time.Duration(machines))
+}
+
+// ForDrained is ForMachines for machines that are each drained first.
+func (d Deadlines) ForDrained(machines int, drain time.Duration) time.Duration {
+	return d.ForMachines(machines) + drain*time.Duration(machines)
 }

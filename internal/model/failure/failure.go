@@ -45,6 +45,7 @@ const (
 	NotOurs          Reason = "NotOurs"  // something in the way lacks the cluster's owner label
 	BootstrapFailed  Reason = "BootstrapFailed"
 	FlagsRejected    Reason = "FlagsRejected" // by the component that they are for, in a trial on a host
+	HostFailed       Reason = "HostFailed"    // at an update in place or a reboot
 	AddonFailed      Reason = "AddonFailed"
 	Unavailable      Reason = "Unavailable" // a dependency kept failing
 )

@@ -55,6 +55,9 @@ type Step struct {
 	Before, After render.Output
 	// Resumes is set where State is the cluster's current revision, and not a new one.
 	Resumes bool
+	// Components are those that restart on the nodes that change in place. APIDowntime is set where one is the only API server.
+	Components  []string
+	APIDowntime bool
 }
 
 // Evaluate resolves, plans and renders a file. known are the problems that parsing it found; it goes

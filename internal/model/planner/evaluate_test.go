@@ -59,10 +59,11 @@ func TestStepsNameTheirAddons(t *testing.T) {
 }
 
 func TestALoneControlPlaneIsReplacedOnlyBehindAnEndpoint(t *testing.T) {
-	_, problems := change(t, cluster.Running, "version: 1.33", "version: 1.34")
+	const pinned = "\nupdateStrategy: replace\ncontrolPlane: {nodeLocalBalancer: false}"
+	_, problems := change(t, cluster.Running, "version: 1.33"+pinned, "version: 1.34"+pinned)
 	assert.True(t, problems.Concern("controlPlane.endpoint"), "%v", problems)
 
-	const endpoint = "\ncontrolPlane: {endpoint: '127.0.0.1:6443'}"
+	const endpoint = "\nupdateStrategy: replace\ncontrolPlane: {endpoint: '127.0.0.1:6443'}"
 	plan, problems := change(t, cluster.Running, "version: 1.33"+endpoint, "version: 1.34"+endpoint)
 	require.Empty(t, problems)
 	require.Len(t, plan.Steps, 2)

@@ -30,11 +30,14 @@ type ordering struct {
 
 // order returns the stages from one state to another: none if they are the same, and otherwise with
 // to as the last one's state. Capacity is added before any is taken away, the control plane is
-// never older than a pool, and no step changes more than one role's machines.
+// never older than a pool, and no step but a move of the endpoint changes more than one role's machines.
 func order(from, to cluster.Resolved) []stage {
 	p := ordering{at: cluster.Clone(from), to: cluster.Clone(to)}
 	p.settings()
 	if !to.Imported {
+		p.step(cluster.ControlPlaneRole, "Move the cluster's endpoint to the node-local balancer", func(r *cluster.Resolved) {
+			r.ControlPlane.NodeLocalBalancer = to.ControlPlane.NodeLocalBalancer
+		})
 		p.scaleControlPlane(func(from, to int) bool { return to > from })
 		// Pools that an earlier upgrade left behind catch up first, to keep within Kubernetes' skew.
 		if cluster.Older(p.at.Version, to.Version) {
@@ -78,6 +81,7 @@ func (p *ordering) settings() {
 		r.Description, r.Labels, r.Channel, r.Install = p.to.Description, p.to.Labels, p.to.Channel, p.to.Install
 		r.OnFailure, r.DeletionProtection, r.Hosts, r.Repair = p.to.OnFailure, p.to.DeletionProtection, p.to.Hosts, p.to.Repair
 		r.Identity, r.DisplayName = p.to.Identity, p.to.DisplayName
+		r.UpdateStrategy, r.DrainTimeoutSeconds = p.to.UpdateStrategy, p.to.DrainTimeoutSeconds
 	}
 	changed := p.at
 	change(&changed)
@@ -115,6 +119,9 @@ func (p *ordering) upgradePools(version string) {
 		p.step(pool.Name, upgradeSummary(pool, version), func(r *cluster.Resolved) {
 			// The pool takes its new flags only at its last step, but no kubelet starts with one that it has lost.
 			r.Pools[i].Version = version
+			if wanted := p.to.PoolIndex(pool.Name); wanted >= 0 && version != pool.Version {
+				r.Pools[i].MaxUnavailable = p.to.Pools[wanted].MaxUnavailable
+			}
 			maps.DeleteFunc(r.Pools[i].KubeletArgs, func(flag, _ string) bool {
 				return kubeversion.RemovedIn(version, kubeversion.Kubelet, flag) != ""
 			})

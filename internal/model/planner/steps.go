@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/slipway/slipway/internal/model/catalog"
@@ -87,6 +86,14 @@ func (e *evaluator) describe(p stage, at cluster.Resolved, before render.Output)
 	if p.Role != "" && (step.Replaces || was != is || existed != exists) {
 		step.Roles, step.Machines = []string{p.Role}, max(was, is)
 	}
+	switch {
+	case p.State.OnBalancer() != at.OnBalancer():
+		if !takeInPlace(&step, p.State.Roles()...) {
+			e.problems.Add("controlPlane.nodeLocalBalancer", "cannot be turned on, since this template's nodes cannot change in place")
+		}
+	case step.Replaces && p.State.InPlace() && !e.replacing():
+		step.Replaces = !takeInPlace(&step, p.Role)
+	}
 	needed := is
 	// After a failed update, the control plane may never have left the state that the step goes back to.
 	if step.Replaces && p.Role == cluster.ControlPlaneRole && is == 1 && e.Status != cluster.UpdateError {
@@ -99,6 +106,11 @@ func (e *evaluator) describe(p stage, at cluster.Resolved, before render.Output)
 	step.Trials = trialsOf(step)
 	e.checkPinned(step)
 	return step
+}
+
+// replacing reports whether a rollout that replaces machines may have been left halfway. Only another can follow that.
+func (e *evaluator) replacing() bool {
+	return e.Status == cluster.UpdateError && !e.Offer.Before.Current.InPlace()
 }
 
 // addSharingPools adds the pools that a step of the control plane replaces too, because they share a ClusterClass
@@ -144,6 +156,9 @@ func resume(at cluster.Resolved, current render.Output, later []Step) []Step {
 		i := slices.IndexFunc(later, func(s Step) bool { return slices.Contains(s.Roles, role) })
 		return i >= 0 && (role != cluster.ControlPlaneRole || !cluster.Older(at.Version, later[i].State.Version))
 	})
+	if at.InPlace() || at.Pinned() {
+		resumeInPlace(&first, later)
+	}
 	steps := append([]Step{first}, later...)
 	last := &steps[len(steps)-1]
 	changed := last.Addons
@@ -174,10 +189,18 @@ func FullChange(summary string, state cluster.Resolved, output render.Output) co
 
 func (e *evaluator) checkPinned(step Step) {
 	was, existed := step.Before.Machines[cluster.ControlPlaneRole]
-	if step.State.Pinned() && existed && was != step.After.Machines[cluster.ControlPlaneRole] {
-		e.problems.Merge(document.Problems{{Field: "controlPlane.endpoint", Message: fmt.Sprintf(
-			"%q would replace the control plane, but the cluster's endpoint is that host's own address; only a cluster created with "+
-				"controlPlane.endpoint or floatingAddress can do this",
-			step.Summary)}})
+	if !existed || !step.Before.Values.Cluster.Pinned() || len(step.InPlace) > 0 {
+		return
+	}
+	way := "set controlPlane.nodeLocalBalancer: true, so that another host can take over"
+	if !step.State.InPlace() {
+		way = "set updateStrategy: inPlace, or " + way
+	}
+	switch building := cluster.NeverRan(e.Status); {
+	case building && (step.State.OnBalancer() || was != step.After.Machines[cluster.ControlPlaneRole]):
+		e.problems.Add("controlPlane", "cannot change until the cluster runs, since its endpoint is that host's own address")
+	case was != step.After.Machines[cluster.ControlPlaneRole]:
+		e.problems.Add("controlPlane.endpoint",
+			"%q would replace the control plane, but the cluster's endpoint is that host's own address; %s", step.Summary, way)
 	}
 }

@@ -13,8 +13,11 @@ func warnings(v Plan) []string {
 	var warnings []string
 	r := v.Resolved
 	if v.Building && r.Pinned() {
-		warnings = append(warnings, "With no controlPlane.endpoint or floatingAddress, the control-plane host's own address becomes "+
-			"the endpoint. That control plane can never be replaced, upgraded or grown.")
+		warnings = append(warnings, "The control-plane host's own address becomes the endpoint. "+
+			"That control plane cannot be replaced or grown until you set controlPlane.nodeLocalBalancer: true.")
+	}
+	if r.InPlace() && slices.ContainsFunc(v.Steps, func(s Step) bool { return s.Replaces && !s.Resumes }) {
+		warnings = append(warnings, "Some of this cannot be done in place, so those machines are replaced and their hosts wiped.")
 	}
 	workers := slices.ContainsFunc(r.Pools, func(p cluster.ResolvedPool) bool { return p.Size() > 0 || p.Max != nil })
 	if !r.Imported && !workers && !*r.ControlPlane.Schedulable {

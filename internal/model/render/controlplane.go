@@ -50,6 +50,7 @@ func (r *renderer) shapeControlPlane(set objects, o *object) (objects, error) {
 		old, renamed = ref.Name, nameByContent(machines, prefix)
 		ref.Name = renamed
 		r.out.Machines[cluster.ControlPlaneRole] = digest(k.Spec.Version, k.Spec.KubeadmConfigSpec, ref)
+		r.noteControlPlaneNode(k)
 		return nil
 	})
 	if followRename(o, old, renamed); err != nil || r.Cluster.Repair.Disabled {
@@ -92,7 +93,8 @@ func (r *renderer) shapeRollout(rollout *controlplanev1.KubeadmControlPlaneRollo
 	if r.Cluster.OwnHosts() && *r.Cluster.ControlPlane.Count < 3 {
 		return
 	}
-	if rollout.Before.CertificatesExpiryDays == 0 {
+	// In place, the agents renew the certificates.
+	if rollout.Before.CertificatesExpiryDays == 0 && !r.Cluster.InPlace() {
 		rollout.Before.CertificatesExpiryDays = renewalDays
 	}
 	if r.Cluster.OwnHosts() {

@@ -11,12 +11,11 @@ import (
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/enrolment"
 )
 
 const (
 	oidcPrefix = "oidc:"
-	// oidcCAFile is in a folder that kubeadm mounts into the API server's pod.
-	oidcCAFile = "/etc/kubernetes/pki/oidc-ca.crt"
 	// Cluster API has no field for kube-proxy, but kubeadm takes its configuration from the same file as its own.
 	proxyFile   = "/run/kubeadm/kube-proxy.yaml"
 	proxyConfig = "---\napiVersion: kubeproxy.config.k8s.io/v1alpha1\nkind: KubeProxyConfiguration\nmode: "
@@ -35,8 +34,9 @@ func (r *renderer) configureControlPlane(spec *bootstrapv1.KubeadmConfigSpec) {
 			"oidc-groups-claim": cmp.Or(oidc.GroupsClaim, "groups"), "oidc-groups-prefix": oidcPrefix,
 		})
 		if oidc.CA != "" {
-			setArgs(&config.APIServer.ExtraArgs, map[string]string{"oidc-ca-file": oidcCAFile})
-			spec.Files = append(spec.Files, bootstrapv1.File{Path: oidcCAFile, Permissions: "0644", Content: strings.TrimSpace(oidc.CA)})
+			setArgs(&config.APIServer.ExtraArgs, map[string]string{"oidc-ca-file": enrolment.OIDCAuthorityFile})
+			spec.Files = append(spec.Files,
+				bootstrapv1.File{Path: enrolment.OIDCAuthorityFile, Permissions: "0644", Content: strings.TrimSpace(oidc.CA)})
 		}
 	}
 	if network.MaxPodsPerNode != 0 && slices.ContainsFunc(network.Pods, func(pods string) bool { return !isIPv6(pods) }) {

@@ -14,12 +14,14 @@ import (
 	"github.com/slipway/slipway/internal/model/cluster"
 )
 
-// withoutSpare drains, wipes and rejoins one host at a time.
-var withoutSpare = clusterv1.MachineDeploymentRolloutStrategy{
-	Type: clusterv1.RollingUpdateMachineDeploymentStrategyType,
-	RollingUpdate: clusterv1.MachineDeploymentRolloutStrategyRollingUpdate{
-		MaxSurge: new(intstr.FromInt32(0)), MaxUnavailable: new(intstr.FromInt32(1)),
-	},
+// withoutSpare drains, wipes and rejoins as many hosts at a time as the pool allows.
+func withoutSpare(pool cluster.ResolvedPool) clusterv1.MachineDeploymentRolloutStrategy {
+	return clusterv1.MachineDeploymentRolloutStrategy{
+		Type: clusterv1.RollingUpdateMachineDeploymentStrategyType,
+		RollingUpdate: clusterv1.MachineDeploymentRolloutStrategyRollingUpdate{
+			MaxSurge: new(intstr.FromInt32(0)), MaxUnavailable: new(intstr.FromInt(max(pool.MaxUnavailable, 1))),
+		},
+	}
 }
 
 // renderPool expands the template with the pool's variables, and keeps the group of workers that it copies.
@@ -47,7 +49,7 @@ func (r *renderer) renderPool(pool cluster.ResolvedPool) (objects, error) {
 			own := labels.Set{clusterv1.ClusterNameLabel: r.Cluster.Name, clusterv1.MachineDeploymentNameLabel: name}
 			d.Spec.Selector.MatchLabels, d.Spec.Template.Labels = own, labels.Merge(d.Spec.Template.Labels, own)
 			if r.Cluster.OwnHosts() {
-				d.Spec.Rollout.Strategy = withoutSpare
+				d.Spec.Rollout.Strategy = withoutSpare(pool)
 			}
 			return r.shapeMachines(set, pool, &d.Spec.Template, &kept)
 		})
@@ -61,6 +63,10 @@ func (r *renderer) renderPool(pool cluster.ResolvedPool) (objects, error) {
 	}
 	failureDomain, _, _ := unstructured.NestedString(group.Object, "spec", "template", "spec", "failureDomain")
 	r.out.Machines[pool.Name] = digest(pool.Version, failureDomain, specs)
+	// The infrastructure's template comes before the bootstrap's.
+	if len(kept) == 3 && group.GetKind() == "MachineDeployment" {
+		r.notePoolNode(pool, kept[2], digest(failureDomain, specs[0]))
+	}
 	if err != nil || r.Cluster.Repair.Disabled || group.GetKind() == "MachinePool" {
 		return kept, err
 	}

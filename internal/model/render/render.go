@@ -16,6 +16,7 @@ import (
 	"github.com/slipway/slipway/internal/model/catalog"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/document"
+	"github.com/slipway/slipway/internal/model/enrolment"
 	"github.com/slipway/slipway/internal/model/manifest"
 	"github.com/slipway/slipway/internal/model/ownership"
 )
@@ -39,7 +40,9 @@ type Output struct {
 	// Machines has a digest for each role, which changes just when its machines must be replaced.
 	Machines map[string]string
 	// Flags has those of each role that a host can try.
-	Flags  map[string]hosts.Flags
+	Flags map[string]hosts.Flags
+	// Nodes has the roles that can change in place.
+	Nodes  map[string]Node
 	Values SiteValues
 	// Objections are faults that only a new file is refused for. A state that a cluster has, or passes through, may have them.
 	Objections document.Problems
@@ -66,6 +69,8 @@ type renderer struct {
 	patching patching
 	// copied has each of the template's pools, and whether one of the cluster's copies it.
 	copied map[string]bool
+	// imageRepository is the control plane's, which the pools' kube-proxy comes from too.
+	imageRepository string
 }
 
 func newRenderer(in Input) *renderer {
@@ -79,7 +84,7 @@ func newRenderer(in Input) *renderer {
 func Render(in Input) (Output, document.Problems) {
 	r := newRenderer(in)
 	r.out = Output{
-		Machines: map[string]string{}, Flags: map[string]hosts.Flags{}, Values: SiteValues{
+		Machines: map[string]string{}, Flags: map[string]hosts.Flags{}, Nodes: map[string]Node{}, Values: SiteValues{
 			ID: in.ID, Namespace: r.namespace(), Cluster: in.Cluster,
 		},
 	}
@@ -132,6 +137,8 @@ func (r *renderer) renderObjects() error {
 		c.Spec.ClusterNetwork.ServiceDomain = network.DNSDomain
 		if host, port, given := cluster.SplitEndpoint(r.Cluster.Endpoint()); given {
 			c.Spec.ControlPlaneEndpoint = clusterv1.APIEndpoint{Host: host, Port: *int32Of(port)}
+		} else if r.Cluster.OnBalancer() {
+			c.Spec.ControlPlaneEndpoint = clusterv1.APIEndpoint{Host: enrolment.BalancerHost, Port: enrolment.BalancerPort}
 		}
 		if c.Spec.Topology.IsDefined() {
 			set, err = r.shapeTopology(set, c)

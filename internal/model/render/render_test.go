@@ -80,8 +80,10 @@ func TestWhatAFileSets(t *testing.T) {
 	output := rendered(t, template(t, "hosts"), `
 controlPlane: {count: 3, endpoint: "127.0.0.1:443", certSANs: [api.test], etcdArgs: {quota-backend-bytes: 1}}
 network: {pods: [10.0.0.0/16, "fd00::/56"], services: [10.1.0.0/20, "fd01::/112"], maxPodsPerNode: 64, proxyMode: ipvs, dnsDomain: a.test}
-pools: [{name: gpu, count: 10, labels: {tier: gpu}, taints: [{key: gpu, effect: NoSchedule}]}, {name: auto, min: 2, max: 9}]
+pools: [{name: gpu, count: 10, labels: {tier: gpu}, taints: [{key: gpu, effect: NoSchedule}]},
+  {name: auto, min: 2, max: 9, maxUnavailable: 3}]
 hosts: {proxy: {url: "http://127.0.0.1:3128", username: u, password: {secretRef: proxy}}}
+updateStrategy: replace
 repair: {afterSeconds: 60}`)
 	for where, want := range map[string]string{
 		"Cluster/a .spec.clusterNetwork.pods.cidrBlocks": `["10.0.0.0/16","fd00::/56"]`,
@@ -98,6 +100,8 @@ repair: {afterSeconds: 60}`)
 		gpuNode + "taints": `[{"effect":"NoSchedule","key":"gpu"}]`,
 
 		"MachineDeployment/a-gpu .spec.rollout.strategy.rollingUpdate": `{"maxSurge":0,"maxUnavailable":1}`,
+
+		"MachineDeployment/a-auto .spec.rollout.strategy.rollingUpdate.maxUnavailable": "3",
 
 		"MachineDeployment/a-auto .spec.replicas": "",
 		`MachineDeployment/a-auto .metadata.annotations.cluster\.x-k8s\.io/cluster-api-autoscaler-node-group-max-size`: "9",
@@ -270,4 +274,10 @@ func FuzzRender(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestANewClusterGetsTheBalancerAndIsNeverRolledForItsCertificates(t *testing.T) {
+	output := rendered(t, template(t, "hosts"), "controlPlane: {count: 3}")
+	assert.JSONEq(t, `{"host": "localhost", "port": 7445}`, at(t, output, "Cluster/a .spec.controlPlaneEndpoint"))
+	assert.Empty(t, at(t, output, "KubeadmControlPlane .spec.rollout.before"))
 }

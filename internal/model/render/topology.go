@@ -138,7 +138,7 @@ func (r *renderer) addTopologyPool(
 		d.Replicas = shapeMetadata(&d.Metadata)
 		d.HealthCheck = topologyHealthCheck[clusterv1.MachineDeploymentTopologyHealthCheck](r, pool.Count)
 		if r.Cluster.OwnHosts() {
-			d.Rollout.Strategy = recast[clusterv1.MachineDeploymentTopologyRolloutStrategy](withoutSpare)
+			d.Rollout.Strategy = recast[clusterv1.MachineDeploymentTopologyRolloutStrategy](withoutSpare(pool))
 		}
 		topology.Workers.MachineDeployments = append(topology.Workers.MachineDeployments, d)
 		if i := slices.IndexFunc(class.Spec.Workers.MachineDeployments, func(c clusterv1.MachineDeploymentClass) bool {

@@ -124,10 +124,14 @@ const (
 
 // A PlanStep is one revision of a plan.
 type PlanStep struct {
-	Summary  string         `json:"summary"`
-	Replaces []string       `json:"replaces,omitempty" doc:"The machines that are replaced."`
-	Spares   map[string]int `json:"spares,omitempty" doc:"How many more hosts each role needs first."`
-	Diff     string         `json:"diff,omitempty" doc:"Of the manifests and add-ons, in unified format."`
+	Summary     string         `json:"summary"`
+	Replaces    []string       `json:"replaces,omitempty" doc:"The machines that are replaced."`
+	Updates     []string       `json:"updates,omitempty" doc:"The nodes that change in place."`
+	Restarts    []string       `json:"restarts,omitempty" doc:"The components that restart on those nodes. Other pods keep running."`
+	Drains      []string       `json:"drains,omitempty" doc:"The nodes that are drained. Where a role shrinks, Cluster API chooses among them."`
+	APIDowntime bool           `json:"apiDowntime,omitempty" doc:"The cluster's only API server restarts, so its API is away for some seconds."`
+	Spares      map[string]int `json:"spares,omitempty" doc:"How many more hosts each role needs first."`
+	Diff        string         `json:"diff,omitempty" doc:"Of the manifests and add-ons, in unified format."`
 }
 
 // A DeletePlan is what deleting a cluster would remove.

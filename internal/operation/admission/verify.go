@@ -86,6 +86,7 @@ func (r Reviewer) checkHosts(ctx context.Context, v planner.Plan, problems *docu
 			problems.Add("version", "%s", reason)
 		}
 	}
+	checkInPlace(v, snapshot, problems)
 	for _, host := range snapshot.Hosts {
 		if address := host.Status.Agent.Address; cluster.GivesToServices(v.Asked, address) {
 			problems.Add("addons", "the addresses of metallb include %s, which the host %s has", address, host.Name)
@@ -161,7 +162,7 @@ func (r Reviewer) checkAgents(ctx context.Context, v planner.Plan, problems *doc
 	var warnings []string
 	for _, step := range v.Steps {
 		for _, role := range step.Trials {
-			if err != nil || len(management.TrialHosts(all, role)) > 0 {
+			if err != nil || slices.Contains(step.InPlace, role) || len(management.TrialHosts(all, role)) > 0 {
 				continue
 			}
 			update := fmt.Sprintf("the agents are too old to try the change of %s first; to update one, run the line from "+

@@ -11,12 +11,14 @@ import (
 
 	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/enrolment"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/model/kubeversion"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/resource"
 	"github.com/slipway/slipway/internal/platform/applier"
 	"github.com/slipway/slipway/internal/platform/dialguard"
+	"github.com/slipway/slipway/internal/platform/readyz"
 	"github.com/slipway/slipway/internal/platform/redact"
 	"github.com/slipway/slipway/internal/storage/postgres"
 	"github.com/slipway/slipway/internal/workload"
@@ -49,8 +51,24 @@ func (i Inspector) Reach(ctx context.Context, c postgres.Cluster) (*workload.Clu
 		return nil, err
 	case c.Resolved.Imported || c.Resolved.Endpoint() != "" && !c.HasRun():
 		return workload.Connect(config, i.Guard)
+	case c.Resolved.OnBalancer():
+		if config.Cluster.Server, err = i.readyServer(ctx, c, config.Cluster.Server); err != nil {
+			return nil, err
+		}
 	}
 	return workload.Connect(config, dialguard.Anywhere)
+}
+
+// readyServer returns a control plane that answers now. The provider takes some seconds to put one into the kubeconfig.
+func (i Inspector) readyServer(ctx context.Context, c postgres.Cluster, server string) (string, error) {
+	all, err := i.Management.Hosts.List(ctx, c.Ref())
+	if err != nil {
+		return "", fmt.Errorf("%w: %w", errManagementDown, err)
+	}
+	if servers := enrolment.APIServers(all); len(servers) > 0 {
+		return "https://" + readyz.Choose(ctx, strings.TrimPrefix(server, "https://"), servers), nil
+	}
+	return server, nil
 }
 
 // Inspect returns a cluster's health, with the drift of its nodes and no other, and its UID if it answered.

@@ -66,9 +66,9 @@ type Tracing struct {
 // API is slipway serve.
 type API struct {
 	Listen         string  `mapstructure:"listen" default:"127.0.0.1:8080" doc:"Where to serve."`
-	URL            string  `mapstructure:"url" doc:"The address at which hosts reach the API to fetch the agent. Default: the one that the request came to."`
+	URL            string  `mapstructure:"url" doc:"The address at which hosts reach the API to fetch the agent. Default: the one that the request came to. Agents update themselves only if the workers have this setting too."`
 	ManagementURL  string  `mapstructure:"management-url" doc:"The address at which hosts reach the management cluster's API. Default: the kubeconfig's."`
-	Agents         string  `mapstructure:"agents" doc:"The folder with slipway-agent-linux-amd64 and -arm64. Default: that of the slipway binary."`
+	Agents         string  `mapstructure:"agents" doc:"The folder with slipway-agent-linux-amd64 and -arm64. Default: that of the slipway binary, and for a worker, its own."`
 	ControllerLogs string  `mapstructure:"controller-logs" doc:"A folder of *.log files for support bundles, where the controllers do not run as pods."`
 	OperatorToken  string  `mapstructure:"operator-token" doc:"A token of at least 20 characters that has the operator's role, to make the first others with."`
 	CertFile       string  `mapstructure:"cert-file" doc:"Serves TLS with this certificate, which is read again when it changes."`
@@ -100,6 +100,8 @@ type Worker struct {
 	HealthInterval   time.Duration `mapstructure:"health-interval" default:"5m" doc:"How often every cluster's health is checked."`
 	SweepInterval    time.Duration `mapstructure:"sweep-interval" default:"1m" doc:"How often Slipway ends the operations of terminated workflows, and removes what deleted clusters have left."`
 	VersionsInterval time.Duration `mapstructure:"versions-interval" default:"1h" doc:"How often the mirrors are asked for their newest versions of Kubernetes."`
+	AgentsInterval   time.Duration `mapstructure:"agents-interval" default:"1m" doc:"How often one more host of each cluster is told to update its agent to this version."`
+	FreezeAgents     bool          `mapstructure:"freeze-agents" doc:"Keeps agents from updating themselves."`
 	Helm             Helm          `mapstructure:"helm"`
 }
 

@@ -35,7 +35,7 @@ var leastRoles = map[client.Access]string{
 		listHosts getHostSettings listOperations getOperation listSecrets listCloudAccounts getCloudAccount`,
 	client.Editor: `createCluster importCluster updateCluster patchCluster deleteCluster retryCluster installCluster pauseCluster
 		resumeCluster cancelOperation getSupportBundle getBootstrapKubeconfig getJoinCommand issueBootstrapToken
-		removeHost replaceHost reinstateHost`,
+		removeHost replaceHost reinstateHost drainHost uncordonHost rebootHost rebootRole`,
 	client.Admin: "listTokens createToken revokeToken setSecret deleteSecret setCloudAccount deleteCloudAccount",
 	client.Operator: `listAllClusters setOrganization deleteOrganization listOperatorTokens createOperatorToken revokeOperatorToken
 		listSharedSecrets setSharedSecret deleteSharedSecret allowSharedSecret disallowSharedSecret setTemplate deleteTemplate`,

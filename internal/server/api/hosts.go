@@ -63,6 +63,7 @@ func (s *Server) hostRoutes() {
 		s.hostCommand(operation.ReplaceHost))
 	handle(s, starts(operation.ReinstateHost, http.MethodPost, hostPath+"/reinstate", "reinstateHost",
 		"Put a host that was set aside back into use", nil), s.hostCommand(operation.ReinstateHost))
+	s.maintenanceRoutes()
 }
 
 func (s *Server) findWithHosts(ctx context.Context, in Named) (postgres.Cluster, error) {
@@ -154,10 +155,20 @@ func (s *Server) joinCommand(ctx context.Context, in *roleRequest) (*body[resour
 	if err != nil {
 		return nil, err
 	}
-	agents, err := s.agents.list(cmp.Or(s.Config.API.URL, in.origin))
-	if err != nil {
-		return nil, err
+	agents, err := s.Agents.List(cmp.Or(s.Config.API.URL, in.origin))
+	if err != nil || len(agents) == 0 {
+		return nil, cmp.Or(err, failure.New(failure.Unavailable,
+			"the server has no slipway-agent-linux-ARCH to give to hosts; an operator must put one beside slipway, or set api.agents"))
 	}
 	command, err := joinConfig.JoinCommand(agents)
 	return ok(resource.JoinCommand{Command: command, Expires: expires}, err)
+}
+
+// serveAgent needs no token, since the binaries are no secret.
+func (s *Server) serveAgent(w http.ResponseWriter, r *http.Request) {
+	if arch := r.PathValue("arch"); enrolment.Architectures[arch] != "" {
+		http.ServeFile(w, r, s.Agents.Path(arch))
+	} else {
+		http.NotFound(w, r)
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/slipway/internal/model/planner"
 	"github.com/slipway/slipway/internal/model/render"
 	"github.com/slipway/slipway/internal/model/resource"
+	"github.com/slipway/slipway/internal/operation"
 	"github.com/slipway/slipway/internal/operation/admission"
 	"github.com/slipway/slipway/internal/platform/redact"
 	"github.com/slipway/slipway/internal/storage/postgres"
@@ -45,8 +46,9 @@ func (s *Server) plan(ctx context.Context, in *organizationBody) (*body[resource
 		if err := s.addDrift(ctx, &plan, c, snapshot); err != nil {
 			return nil, err
 		}
-		plan.ETag, plan.Operation = c.ETag(), s.holder(ctx, c)
-		plan.Action = actionFor(c, spec, plan, len(planned.Steps) > 0)
+		holder := s.holder(ctx, c)
+		plan.ETag, plan.Operation = c.ETag(), holder.ID
+		plan.Action = actionFor(c, spec, holder, len(planned.Steps)+len(plan.Drift) > 0)
 	}
 	if len(planned.Steps) == 0 && len(plan.Drift) > 0 {
 		for _, name := range planned.Final.SecretsInCluster() {
@@ -55,12 +57,16 @@ func (s *Server) plan(ctx context.Context, in *organizationBody) (*body[resource
 			}
 		}
 	}
-	var drained []string
+	// Only a drain that ends in a wipe can cost a local volume.
+	var drained, wiped []string
 	for _, step := range planned.Steps {
-		described, nodes := describeStep(step, snapshot)
-		plan.Steps, drained = append(plan.Steps, described), append(drained, nodes...)
+		described := describeStep(step, snapshot)
+		if plan.Steps, drained = append(plan.Steps, described), append(drained, described.Drains...); len(step.InPlace) == 0 {
+			wiped = append(wiped, described.Drains...)
+		}
 	}
-	plan.Warnings = slices.Concat(planned.Warnings, plan.Warnings, stepWarnings(planned, snapshot), s.drainWarnings(ctx, c, drained))
+	plan.Warnings = slices.Concat(planned.Warnings, plan.Warnings, stepWarnings(planned, snapshot),
+		s.drainWarnings(ctx, c, drained, wiped))
 	return ok(plan, nil)
 }
 
@@ -95,48 +101,64 @@ func stepWarnings(v planner.Plan, snapshot management.Snapshot) []string {
 }
 
 // holder returns the operation that has the cluster, if its workflow is still open.
-func (s *Server) holder(ctx context.Context, c postgres.Cluster) string {
-	if op, err := s.DB.Operations.Get(ctx, c.Holder); err == nil && s.describeOperation(ctx, op).Ended() {
-		return ""
+func (s *Server) holder(ctx context.Context, c postgres.Cluster) postgres.Operation {
+	op, err := s.DB.Operations.Get(ctx, c.Holder)
+	if err != nil {
+		return postgres.Operation{ID: c.Holder}
+	} else if s.describeOperation(ctx, op).Ended() {
+		return postgres.Operation{}
 	}
-	return c.Holder
+	return op
 }
 
-func actionFor(c postgres.Cluster, spec cluster.Spec, plan resource.Plan, changes bool) resource.Action {
+func actionFor(c postgres.Cluster, spec cluster.Spec, holder postgres.Operation, changes bool) resource.Action {
 	switch same := cluster.Same(c.Spec, spec); {
-	case same && plan.Operation != "":
+	case same && holder.ID != "" && holder.Kind != operation.MaintainHost:
 		return resource.Wait
 	case same && c.Status != cluster.Running:
 		return resource.Resume
-	case changes || len(plan.Drift) > 0 || c.Status != cluster.Running:
+	case changes || c.Status != cluster.Running:
 		return resource.Update
 	}
 	return resource.None
 }
 
-// describeStep also returns the nodes that the step may drain.
-func describeStep(step planner.Step, snapshot management.Snapshot) (resource.PlanStep, []string) {
+func describeStep(step planner.Step, snapshot management.Snapshot) resource.PlanStep {
 	described := resource.PlanStep{
 		Summary: step.Summary, Spares: management.Shortfall(snapshot.Hosts, step.Hosts), Diff: render.Diff(step.Before, step.After),
+		Restarts: step.Components, APIDowntime: step.APIDowntime,
 	}
-	var nodes []string
+	for _, role := range step.InPlace {
+		for _, n := range snapshot.NodesOf(role) {
+			if step.Resumes && !n.Marked() {
+				continue
+			}
+			described.Updates = append(described.Updates, n.Name())
+			switch restarts := n.Differs(step.Before.Nodes[role].Digest(), step.After.Nodes[role].Digest()); {
+			case restarts && step.Drain > 0:
+				described.Drains = append(described.Drains, n.Name())
+			case restarts && step.Resumes:
+				described.Restarts = []string{"what the last update has changed"}
+				described.APIDowntime = described.APIDowntime || role == cluster.ControlPlaneRole && step.State.Sizes()[role] == 1
+			}
+		}
+	}
 	for _, role := range step.Roles {
-		machines := snapshot.MachinesOf(role)
 		replaced := step.Replaces && !step.Resumes
-		for _, machine := range machines {
+		for _, machine := range snapshot.MachinesOf(role) {
 			if replaced {
 				described.Replaces = append(described.Replaces, strings.TrimSuffix(machine.Name+" on "+machine.Status.NodeRef.Name, " on "))
 			}
 			if machine.Status.NodeRef.IsDefined() && (replaced || step.State.Sizes()[role] < step.Before.Values.Cluster.Sizes()[role]) {
-				nodes = append(nodes, machine.Status.NodeRef.Name)
+				described.Drains = append(described.Drains, machine.Status.NodeRef.Name)
 			}
 		}
 	}
-	return described, nodes
+	return described
 }
 
-func (s *Server) drainWarnings(ctx context.Context, c postgres.Cluster, nodes []string) []string {
-	if len(nodes) == 0 {
+func (s *Server) drainWarnings(ctx context.Context, c postgres.Cluster, drained, wiped []string) []string {
+	if len(drained) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
@@ -145,7 +167,7 @@ func (s *Server) drainWarnings(ctx context.Context, c postgres.Cluster, nodes []
 	w, err := s.Inspector.Reach(ctx, c)
 	if err == nil {
 		defer w.Close()
-		warnings, err = w.DrainWarnings(ctx, nodes)
+		warnings, err = w.DrainWarnings(ctx, drained, wiped)
 	}
 	if err != nil {
 		return []string{

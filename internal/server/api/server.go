@@ -41,7 +41,6 @@ type Server struct {
 	mux     *http.ServeMux
 	api     huma.API
 	auth    *auth.Authenticator
-	agents  *agents
 	limits  *lru.Cache
 	watched *lru.Cache
 	// recognized has the digests of the credentials that were good when they were last seen.
@@ -59,9 +58,6 @@ func New(b *backend.Backend) (*Server, error) {
 	if s.auth, err = auth.New(b.DB, b.Config); err != nil {
 		return nil, err
 	}
-	if s.agents, err = findAgents(b.Config.API.Agents); err != nil {
-		return nil, err
-	}
 	settings := huma.DefaultConfig("Slipway", version.Version)
 	settings.CreateHooks, settings.DocsPath, settings.SchemasPath = nil, "", ""
 	settings.Components.Schemas = newRegistry()
@@ -75,7 +71,7 @@ func New(b *backend.Backend) (*Server, error) {
 	}))
 
 	s.Probes.Register(s.mux)
-	s.mux.HandleFunc("GET /agent/{arch}", s.agents.serve)
+	s.mux.HandleFunc("GET /agent/{arch}", s.serveAgent)
 	s.mux.HandleFunc("/", s.noRoute)
 	handle(s, route{method: http.MethodGet, path: "/version", id: "getVersion", summary: "The server's version", public: true},
 		func(context.Context, *struct{}) (*body[resource.Version], error) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -115,6 +116,7 @@ func printPlan(w io.Writer, plan client.Plan) {
 		for _, machine := range step.Replaces {
 			fmt.Fprintf(w, "     replaces %s\n", machine)
 		}
+		printDisruption(w, step)
 		for line := range strings.Lines(step.Diff) {
 			fmt.Fprint(w, "       ", line)
 		}
@@ -131,6 +133,21 @@ func printPlan(w io.Writer, plan client.Plan) {
 	}
 	if plan.Operation != "" {
 		fmt.Fprintf(w, "  Warning: The operation %s has the cluster, so apply would be refused now.\n", plan.Operation)
+	}
+}
+
+// printDisruption says what a step that touches nodes restarts and drains, and whether the API will be away.
+func printDisruption(w io.Writer, step client.PlanStep) {
+	listed := func(names []string) string { return cmp.Or(strings.Join(names, ", "), "nothing") }
+	api := map[bool]string{false: "stays up", true: "is away for some seconds"}[step.APIDowntime]
+	switch {
+	case len(step.Updates) > 0:
+		fmt.Fprintf(w, "     changes %s in place\n     restarts %s\n     drains %s\n     the API %s\n",
+			listed(step.Updates), listed(step.Restarts), listed(step.Drains), api)
+	case len(step.Replaces) > 0:
+		fmt.Fprintf(w, "     drains each first, and the API %s\n", api)
+	case len(step.Drains) > 0:
+		fmt.Fprintf(w, "     drains those that go, among %s\n", listed(step.Drains))
 	}
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -89,7 +90,26 @@ func (a *app) hosts() *cobra.Command {
 	cmd.AddCommand(list("list CLUSTER"), a.hostsCheck(), a.hostsAdd(), remove,
 		a.changing("replace CLUSTER HOST", "Move a host's machine to a spare, and set the host aside",
 			onHost((*client.Client).ReplaceHost)),
-		a.changing("reinstate CLUSTER HOST", "Put a host that was set aside back into use", onHost((*client.Client).ReinstateHost)))
+		a.changing("reinstate CLUSTER HOST", "Put a host that was set aside back into use", onHost((*client.Client).ReinstateHost)),
+		a.changing("drain CLUSTER HOST", "Evict a host's pods, and keep repair away from it", onHost((*client.Client).DrainHost)),
+		a.changing("uncordon CLUSTER HOST", "Put a drained host back into service", onHost((*client.Client).UncordonHost)),
+		a.hostsReboot())
+	return cmd
+}
+
+func (a *app) hostsReboot() *cobra.Command {
+	var role string
+	cmd := a.changing("reboot CLUSTER [HOST]", "Drain and reboot a host, and wait until its node is Ready",
+		func(ctx context.Context, c *client.Client, args []string, options ...client.Option) (client.Operation, error) {
+			switch {
+			case (len(args) == 2) == (role != ""):
+				return client.Operation{}, errors.New("name one host, or give --role for all the hosts of a pool or of the control plane")
+			case role != "":
+				return c.RebootRole(ctx, args[0], role, options...)
+			}
+			return c.RebootHost(ctx, args[0], args[1], options...)
+		})
+	cmd.Flags().StringVar(&role, "role", "", "Reboot each host of control-plane, or of a pool, one after another.")
 	return cmd
 }
 

@@ -1,0 +1,34 @@
+package admission
+
+import (
+	"slices"
+
+	"github.com/slipway/slipway/internal/management"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/document"
+	"github.com/slipway/slipway/internal/model/kubeversion"
+	"github.com/slipway/slipway/internal/model/planner"
+)
+
+// checkInPlace refuses an update in place that an agent is too old for, and one that would take a control plane back to an
+// earlier minor version, after an update that did not finish.
+func checkInPlace(v planner.Plan, snapshot management.Snapshot, problems *document.Problems) {
+	var old []string
+	for _, step := range v.Steps {
+		for _, role := range step.InPlace {
+			if step.Restarts {
+				old = append(old, management.TooOldForTasks(snapshot.NodesOf(role))...)
+			}
+		}
+	}
+	for _, reason := range slices.Compact(slices.Sorted(slices.Values(old))) {
+		problems.Add("updateStrategy", "this change is made in place, and %s", reason)
+	}
+	for _, n := range snapshot.NodesOf(cluster.ControlPlaneRole) {
+		if runs := n.Host.Status.Agent.Node.Version; kubeversion.OlderMinor(v.Resolved.Version, runs) {
+			problems.Add("version",
+				"the control plane on %s already runs %s, and cannot be downgraded to %s; keep the new version in the file",
+				n.Host.Name, runs, v.Resolved.Version)
+		}
+	}
+}
