@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,14 +19,6 @@ import (
 )
 
 // These are the changes that TestLongHighAvailability makes to its cluster. Each is an edit of its file.
-
-// edit replaces a part of a cluster's file.
-func (u *user) edit(cluster, from, to string) {
-	u.T.Helper()
-	file := u.Run(`cat "$1.yaml"`, cluster)
-	require.Contains(u.T, file, from)
-	u.Write(cluster+".yaml", strings.Replace(file, from, to, 1))
-}
 
 // growAfterAPause ends the life of kubeadm's join tokens during the pause, as time would.
 func (u *user) growAfterAPause() {

@@ -26,7 +26,8 @@ func (u *user) loneCluster(name string, address byte, version string, meanwhile 
 		if !strings.HasPrefix(rest, "version:") {
 			rest += "\nversion: " + version
 		}
-		return fmt.Sprintf("pools: []\ncontrolPlane: {floatingAddress: %s, %s}\n%s\n", u.Stack.Testbed.Address(address), controlPlane, rest)
+		return fmt.Sprintf("updateStrategy: replace\npools: []\ncontrolPlane: {floatingAddress: %s, %s}\n%s\n",
+			u.Stack.Testbed.Address(address), controlPlane, rest)
 	}
 	u.addHosts(name+"-1", name+"-2")
 	u.create(name, text("", ""))

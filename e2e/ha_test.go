@@ -13,6 +13,7 @@ import (
 )
 
 const haFile = `version: 1.33
+updateStrategy: replace
 controlPlane: {count: 3, floatingAddress: FLOATING, certSANs: [api.test], apiServerArgs: {event-ttl: 2h}}
 pools:
   - name: workers

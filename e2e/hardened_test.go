@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/slipway/slipway/dev/mirror"
 	"github.com/slipway/slipway/dev/programs"
 	"github.com/slipway/slipway/dev/stacktest"
 )
@@ -24,19 +23,6 @@ unit resolver '/usr/sbin/resolver -conf /etc/Corefile'
 unit baseline '/bin/sh -c "/lib/systemd/systemd-sysctl --prefix=/net; iptables -P FORWARD DROP"'
 systemctl enable -q --now resolver baseline
 mount -a`
-
-const claim = `
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata: {name: data}
-spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
----
-apiVersion: v1
-kind: Pod
-metadata: {name: writer}
-spec:
-  containers: [{name: main, image: "` + mirror.ShellImage + `", command: [sleep, inf], volumeMounts: [{name: data, mountPath: /data}]}]
-  volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]`
 
 func TestLongHardenedHosts(t *testing.T) {
 	t.Parallel()

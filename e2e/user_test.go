@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -174,3 +175,24 @@ func (u *user) gitea(address string) string {
 	u.T.Helper()
 	return u.Run(`curl -fsS -u "$1" "$2"`, stack.GiteaOwner+":"+u.Stack.GiteaToken(), address)
 }
+
+// edit replaces a part of a cluster's file.
+func (u *user) edit(cluster, from, to string) {
+	u.T.Helper()
+	file := u.Run(`cat "$1.yaml"`, cluster)
+	require.Contains(u.T, file, from)
+	u.Write(cluster+".yaml", strings.Replace(file, from, to, 1))
+}
+
+const claim = `
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: data}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: writer}
+spec:
+  containers: [{name: main, image: "` + mirror.ShellImage + `", command: [sleep, inf], volumeMounts: [{name: data, mountPath: /data}]}]
+  volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]`

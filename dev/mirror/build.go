@@ -36,6 +36,9 @@ const (
 	ShellImage = "docker.io/library/busybox:stable"
 )
 
+// pauseScript exits on -v, as the real pause does. kubeadm upgrade runs that as a Job.
+const pauseScript = `[ "$1" = -v ] || exec sleep inf`
+
 // ingredients are the folders and files that the images are made from.
 type ingredients struct {
 	base, built, coredns string
@@ -59,7 +62,7 @@ func Build(ctx context.Context, cache programs.Cache, source, base string) (stri
 		return "", err
 	}
 	key := sha256.Sum256(fmt.Append(nil, kubeProxyWrapper, corednsWrapper, flannelStandIn, in, flannelImage, ShellImage,
-		localPathImage, helperImage))
+		localPathImage, helperImage, pauseScript))
 	return cache.Once(fmt.Sprintf("mirror-%x", key[:4]), "Building container images", func(dir string) error {
 		return in.fill(ctx, dir)
 	})
@@ -121,7 +124,7 @@ func (in ingredients) fill(ctx context.Context, dir string) error {
 func (in ingredients) kubeadmImage(name, bin, scripts string) Image {
 	switch program, _, _ := strings.Cut(path.Base(name), ":"); program {
 	case "pause":
-		return Image{Name: name, Entrypoint: []string{"sleep", "inf"}}
+		return Image{Name: name, Entrypoint: []string{"sh", "-c", pauseScript, "pause"}}
 	case "etcd":
 		return Image{Name: name, Files: map[string]string{"/usr/local/bin/etcd": filepath.Join(in.built, "etcd")}}
 	case "coredns":

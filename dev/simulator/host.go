@@ -3,11 +3,13 @@ package simulator
 import (
 	"context"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hosts "github.com/slipway/slipway/hosts/api"
@@ -36,7 +38,8 @@ func (s simulator) reconcileHost(ctx context.Context, h *hosts.SlipwayHost) erro
 	}
 	report := hosts.AgentReport{
 		ObservedGeneration: h.Generation, State: hosts.AgentClean, Version: "simulated", Address: "127.0.0.1",
-		Preflight: []hosts.CheckResult{{Name: "os", Outcome: hosts.Pass}}, Features: []string{hosts.TrialFeature},
+		Preflight: []hosts.CheckResult{{Name: "os", Outcome: hosts.Pass}},
+		Features:  []string{hosts.TrialFeature, hosts.TaskFeature, hosts.BalancerFeature},
 	}
 	if h.Spec.Trial != nil {
 		report.Trial = try(*h.Spec.Trial)
@@ -52,6 +55,11 @@ func (s simulator) reconcileHost(ctx context.Context, h *hosts.SlipwayHost) erro
 		report.State, report.ClaimID = hosts.AgentJoined, claim.ID
 		if h.Status.Agent.ClaimID != claim.ID {
 			s.apis.Cluster(h.Namespace).Join(h.Name, claim.ProviderID, claim.Version)
+		} else {
+			report.Task, report.Node = h.Status.Agent.Task, h.Status.Agent.Node
+		}
+		if task := h.Spec.Task; task != nil && task.ID != report.Task.ID {
+			s.doTask(h, *task, &report)
 		}
 	}
 	if reflect.DeepEqual(h.Status.Agent, report) {
@@ -61,8 +69,30 @@ func (s simulator) reconcileHost(ctx context.Context, h *hosts.SlipwayHost) erro
 	return s.Status().Update(ctx, h)
 }
 
-// WrongFlag is the one flag that a simulated kubelet does not know.
-const WrongFlag = "no-such-flag"
+// A simulated kubelet takes any flag but these.
+const (
+	// WrongFlag fails its trial.
+	WrongFlag = "no-such-flag"
+	// FatalFlag passes the trial, and fails an update in place on the host that is its value.
+	FatalFlag = "fatal-flag"
+)
+
+func (s simulator) doTask(h *hosts.SlipwayHost, task hosts.Task, report *hosts.AgentReport) {
+	report.Task = hosts.TaskReport{ID: task.ID, Outcome: hosts.Pass}
+	for _, p := range task.Preparations {
+		if trial := try(ptr.Deref(p.Trial, hosts.Trial{})); trial.Outcome != hosts.Pass {
+			report.Task.Outcome, report.Task.Message = trial.Outcome, trial.Message
+		}
+	}
+	switch {
+	case task.Action != hosts.TaskUpdate:
+	case slices.Contains(task.Node.KubeletFlags, "--"+FatalFlag+"="+h.Name):
+		report.Task.Outcome, report.Task.Message = hosts.Fail, "kubelet keeps exiting: --"+FatalFlag+". The host has undone the update"
+	default:
+		report.Node = hosts.NodeReport{Version: task.Node.Version, Digest: task.Digest}
+		s.apis.Cluster(h.Namespace).SetKubeletVersion(h.Name, task.Node.Version)
+	}
+}
 
 func try(trial hosts.Trial) hosts.TrialReport {
 	if _, wrong := trial.Flags.Kubelet[WrongFlag]; wrong {

@@ -3,14 +3,20 @@ package stack
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"strconv"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/slipway/slipway/dev/mirror"
+	"github.com/slipway/slipway/dev/process"
 )
 
 // Images is where tests put images of their own, beside those of the mirror.
@@ -40,8 +46,22 @@ func (s *Stack) ServeGateway(ctx context.Context) error {
 		}
 		go func() { _ = server.Serve(listener) }()
 	}
-	<-ctx.Done()
+	wait.UntilWithContext(ctx, s.rebootHosts, time.Second)
 	return server.Close()
+}
+
+// rebootHosts cycles the power of the test hosts that have shut down to reboot.
+func (s *Stack) rebootHosts(ctx context.Context) {
+	if !s.HasHosts() {
+		return
+	}
+	for _, name := range s.Testbed.Rebooting() {
+		for _, verb := range []string{"stop", "start"} {
+			if err := process.Run(ctx, filepath.Join(s.Source, "bin", "slipway-dev"), "--dir", s.Dir, "host", verb, name); err != nil {
+				fmt.Fprintln(os.Stderr, "could not reboot", name+":", err)
+			}
+		}
+	}
 }
 
 // Forward passes each connection on to the first of the addresses that takes it, until the listener is closed.

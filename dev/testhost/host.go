@@ -74,7 +74,7 @@ func (b Testbed) Add(ctx context.Context, name, hostname string) (Host, error) {
 	if err != nil {
 		return Host{}, err
 	}
-	for _, dir := range []string{"disk/etc", "work", "rootfs", "containerd"} {
+	for _, dir := range []string{"disk/etc/systemd/system/reboot.target.d", "work", "rootfs", "containerd"} {
 		if err := os.MkdirAll(b.path(name, dir), 0o755); err != nil {
 			return Host{}, err
 		}
@@ -82,10 +82,12 @@ func (b Testbed) Add(ctx context.Context, name, hostname string) (Host, error) {
 	var machineID [16]byte
 	_, _ = rand.Read(machineID[:])
 	for file, content := range map[string]string{
-		"machine-id":  fmt.Sprintf("%x\n", machineID),
-		"hostname":    hostname + "\n",
-		"hosts":       fmt.Sprintf("127.0.0.1 localhost\n%s %s\n", h.Address, hostname),
-		"resolv.conf": fmt.Sprintf("nameserver %s\n", b.Address(routerOctet)),
+		"machine-id":                             fmt.Sprintf("%x\n", machineID),
+		"hostname":                               hostname + "\n",
+		"hosts":                                  fmt.Sprintf("127.0.0.1 localhost\n%s %s\n", h.Address, hostname),
+		"resolv.conf":                            fmt.Sprintf("nameserver %s\n", b.Address(routerOctet)),
+		"systemd/system/testhost-reboot.service": rebootUnit,
+		"systemd/system/reboot.target.d/testhost.conf": "[Unit]\nWants=testhost-reboot.service\n",
 	} {
 		if err := os.WriteFile(b.path(name, "disk/etc/"+file), []byte(content), 0o644); err != nil {
 			return Host{}, err
@@ -135,7 +137,8 @@ func (b Testbed) Start(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(b.Stop(ctx, name), writeJSON(b.path(name, "config.json"), spec)); err != nil {
+	err = errors.Join(b.Stop(ctx, name), os.RemoveAll(b.path(name, rebootMarker)), writeJSON(b.path(name, "config.json"), spec))
+	if err != nil {
 		return err
 	}
 	// The overlay is mounted in a namespace that lasts only as long as the host does. The host keeps
@@ -173,6 +176,30 @@ func (b Testbed) Start(ctx context.Context, name string) error {
 		return fmt.Errorf("%s did not boot; see %s: %w", name, b.path(name, "console.log"), err)
 	}
 	return nil
+}
+
+// A container cannot reboot. So a host that shuts down for that leaves a file on its disk, and the stack cycles its power.
+const (
+	rebootMarker = "disk/testhost-reboot"
+	rebootUnit   = `[Unit]
+DefaultDependencies=no
+After=slipway-agent.service kubelet.service
+Before=shutdown.target
+
+[Service]
+Type=oneshot
+ExecStart=/bin/touch /testhost-reboot
+`
+)
+
+// Rebooting returns the hosts that wait to have their power cycled. It needs no root.
+func (b Testbed) Rebooting() []string {
+	markers, _ := filepath.Glob(b.path("*", rebootMarker))
+	var names []string
+	for _, marker := range markers {
+		names = append(names, filepath.Base(strings.TrimSuffix(marker, rebootMarker)))
+	}
+	return names
 }
 
 // Stop cuts a host's power.

@@ -107,9 +107,7 @@ func (s site) awaitNodes(find func() (kubeconfig.Config, error)) {
 	until(s.User, "two Ready nodes", func() bool {
 		nodes, err := cluster.CoreV1().Nodes().List(s.T.Context(), metav1.ListOptions{})
 		return err == nil && len(nodes.Items) == 2 && !slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool {
-			return !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-				return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-			})
+			return !workload.Ready(&node)
 		})
 	})
 }

@@ -60,6 +60,7 @@ func TestAnUpgrade(t *testing.T) {
 				useWhatWasStored(u)
 			}
 			useTheReleasedAgents(old, today)
+			updateInPlace(today)
 			useTerraform(old)
 			assert.Subset(t, strings.Fields(today.Run(machines)), strings.Fields(before.machines), "no machine is replaced")
 
@@ -100,6 +101,7 @@ func startRelease(t *testing.T, commit string) *stack.Stack {
 }
 
 const realCluster = `name: real
+version: 1.33.4
 labels: {site: hall-3}
 controlPlane: {apiServerArgs: {event-ttl: 2h}}
 addons:
@@ -219,6 +221,29 @@ func useTheReleasedAgents(old, today *stacktest.User) {
 		slipway watch real`)
 	assert.Equal(t, agent, today.Run(`slipway-dev host exec real-3 -- slipway-agent --version`))
 	assert.Equal(t, 3, today.Cluster("real").Health.ReadyNodes)
+}
+
+// updateInPlace upgrades the released cluster, whose one control plane can never be replaced, and moves it onto the balancer.
+func updateInPlace(u *stacktest.User) {
+	t := u.T
+	u.Run(`sed -i 's/^version: .*/version: 1.34.3/' real.yaml`)
+	assert.Regexp(t, "the agent of real-1 is too old.*slipway join-command real --role control-plane", u.Fail(`slipway apply -f real.yaml`))
+	for host, role := range map[string]string{"real-1": "control-plane", "real-2": "workers", "real-3": "more"} {
+		u.Run(`slipway join-command real --role "$1" | slipway-dev host exec "$2" -- sh`, role, host)
+	}
+	u.Await(patience, `slipway plan -f real.yaml`, "changes real-1 in place")
+	u.Run(`slipway apply -f real.yaml`)
+	const kubectl = `slipway kubeconfig real -f real.kubeconfig && kubectl --kubeconfig real.kubeconfig `
+	assert.Equal(t, "3", u.Run(kubectl+`get nodes | grep -c ' Ready .* v1.34.3'`))
+
+	u.Run(`sed -i 's/^controlPlane: {/&nodeLocalBalancer: true, /' real.yaml && slipway apply -f real.yaml`)
+	assert.Contains(t, u.Run(`slipway-dev host exec real-2 -- cat /etc/kubernetes/kubelet.conf`), "https://localhost:7445")
+	assert.Equal(t, "2", u.Run(kubectl+`get configmaps -A -o yaml | grep -c 'server: https://localhost:7445'`))
+	join(u, "real", "control-plane", "real-4")
+	join(u, "real", "control-plane", "real-5")
+	u.Run(`sed -i 's/^controlPlane: {/&count: 3, /' real.yaml && slipway apply -f real.yaml`)
+	assert.Equal(t, 5, u.Cluster("real").Health.ReadyNodes)
+	assert.Equal(t, "real: no changes", u.Run(`slipway apply -f real.yaml`))
 }
 
 // useTerraform changes the cluster with the released provider, and then opens its state with today's.

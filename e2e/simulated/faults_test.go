@@ -55,10 +55,12 @@ func TestFaults(t *testing.T) {
 			s.lifeOnHosts()
 			s.rolloutAndDeletes()
 			s.lifeOfAnImport()
+			s.lifeInPlace()
 			s.do(operation.Sweep, "")
 			s.do(operation.CheckHealth, "")
 			s.do(operation.ReadVersions, "")
-			u.checkPromise()
+			s.do(operation.UpdateAgents, "")
+			u.checkPromise(s.excused...)
 			for _, name := range registered() {
 				assert.True(t, s.names[name], "no operation of this test came to %s", name)
 			}
@@ -98,6 +100,22 @@ func (s *faultInjector) lifeOnHosts() {
 	s.do(operation.ResumeCluster, "name: own")
 	u.checkPromise()
 	s.do(operation.DeleteCluster, "name: own")
+}
+
+// lifeInPlace has an update that a host undoes, an upgrade that follows it, and maintenance.
+func (s *faultInjector) lifeInPlace() {
+	u := s.worker.user
+	u.ownCluster("kept", "version: 1.33\n")
+	u.enrol("kept", "control-plane", "second")
+	const file = "name: kept, template: simulated-hosts, controlPlane: {endpoint: '127.0.0.1:1'}, "
+	assert.ErrorContains(u.T, s.finish(operation.UpdateCluster, file+"version: '1.33', kubeletArgs: {fatal-flag: sim-a}"), "undone")
+	s.excused = append(s.excused, u.Cluster("kept").Operation.ID)
+	machine := u.machineOn("kept", "sim-a")
+	s.do(operation.UpdateCluster, file+"version: '1.34'")
+	for _, action := range []string{operation.Drain, operation.Uncordon, operation.Reboot} {
+		s.do(operation.MaintainHost, "name: kept, host: sim-a, action: "+action)
+	}
+	assert.Equal(u.T, machine, u.machineOn("kept", "sim-a"))
 }
 
 // rolloutAndDeletes has what only happens when operations meet: a cancel that halts a rollout, a

@@ -50,6 +50,8 @@ type faultInjector struct {
 	operations map[string]string
 	// struck has each point that has had its fault, and names each activity and workflow among those.
 	struck, names map[string]bool
+	// excused are the operations that a scenario has made fail.
+	excused []string
 }
 
 // only begins the name of an operation that is struck at one activity, whose name follows.

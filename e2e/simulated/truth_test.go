@@ -67,7 +67,7 @@ func TestRemovingTheOnlyWorker(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.ownCluster("a")
-	u.file("a", onHosts+"pools: [{name: workers, kubeletArgs: {v: '2'}}]\n")
+	u.file("a", onHosts+"updateStrategy: replace\npools: [{name: workers, kubeletArgs: {v: '2'}}]\n")
 	assert.Contains(t, u.Run(`slipway plan -f a.yaml`), "The pool workers has one node and no spare host")
 	assert.Regexp(t, `(?s)sim-a is the only node of workers.*nothing was removed`, u.Fail(`slipway hosts remove a sim-a </dev/null`))
 	u.Run(`echo sim-a | slipway hosts remove a sim-a`)

@@ -3,6 +3,7 @@ package simulated
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,9 +18,9 @@ import (
 const onHosts = "template: simulated-hosts\ncontrolPlane: {endpoint: '127.0.0.1:1'}\n"
 
 // ownCluster builds one with a worker on the host sim-a.
-func (u *user) ownCluster(name string) {
+func (u *user) ownCluster(name string, more ...string) {
 	u.T.Helper()
-	u.apply(name, onHosts, "--no-wait")
+	u.apply(name, onHosts+strings.Join(more, ""), "--no-wait")
 	u.enrol(name, "control-plane", "first")
 	u.enrol(name, "workers", "a")
 	u.Run(`slipway watch "$1"`, name)
@@ -60,7 +61,10 @@ func testStopsBeforeTheFirstEffect(t *testing.T) {
 	}{
 		{operation.CreateCluster, "name: new, template: simulated", nil},
 		{operation.ImportCluster, "name: theirs, kubeconfigSecret: {namespace: default, name: " + u.organization + "}", nil},
-		{operation.UpdateCluster, own + ", kubeletArgs: {v: '2'}", []string{"TryFlags", "IssueTokens", "LookForHosts"}},
+		{operation.UpdateCluster, own + ", updateStrategy: replace, kubeletArgs: {v: '2'}", []string{"TryFlags"}},
+		{operation.UpdateCluster, own + ", pools: [{name: workers, count: 2}]", []string{"IssueTokens", "LookForHosts"}},
+		{operation.UpdateCluster, own + ", kubeletArgs: {v: '2'}", []string{"PrepareHosts"}},
+		{operation.MaintainHost, "name: own, host: sim-a, action: drain", nil},
 		{operation.UpdateCluster, own, []string{"FindDrift"}},
 		{operation.DeleteCluster, "name: own", nil},
 		{operation.IssueBootstrapToken, "name: own, role: workers", nil},
@@ -95,7 +99,7 @@ func testStopsBeforeTheFirstEffect(t *testing.T) {
 			stop(terminateAfter, activity)
 		}
 	}
-	assert.ElementsMatch(t, []string{operation.Sweep, operation.CheckHealth, operation.ReadVersions},
+	assert.ElementsMatch(t, []string{operation.Sweep, operation.CheckHealth, operation.ReadVersions, operation.UpdateAgents},
 		kinds, "every kind of operation needs a row here")
 
 	assert.ErrorContains(t, s.try(only+"nothing", operation.UpdateCluster, own+", version: '1.2'"), "version")

@@ -98,6 +98,16 @@ func (c *Cluster) Join(name, providerID, version string) {
 	}))
 }
 
+// SetKubeletVersion changes that of a node, if it is there.
+func (c *Cluster) SetKubeletVersion(name, version string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if node := c.objects[keyOf("Node", "", name)].DeepCopy(); node != nil {
+		_ = unstructured.SetNestedField(node.Object, version, "status", "nodeInfo", "kubeletVersion")
+		c.put(node)
+	}
+}
+
 // version is that of the newest node.
 func (c *Cluster) version() string {
 	c.mu.Lock()
