@@ -44,11 +44,10 @@ func (a *Manifests) Apply(ctx context.Context, in RevisionInput) error {
 	if err := a.records.MarkInstalled(ctx, j.cluster.ID, j.op.ID); err != nil {
 		return err
 	}
-	apply := func() error { return a.manifests.Apply(ctx, out.ManifestSet) }
 	if j.cluster.Installed && out.state.OwnHosts() {
-		err = a.applyToHosts(ctx, j, out, apply)
+		err = a.applyToHosts(ctx, j, out)
 	} else {
-		err = apply()
+		err = a.manifests.Apply(ctx, out.ManifestSet)
 	}
 	if err != nil {
 		return err
@@ -68,7 +67,7 @@ func (a *Manifests) Apply(ctx context.Context, in RevisionInput) error {
 
 // applyToHosts keeps the machines whose nodes have been taken to the revision in place. A management cluster that was restored
 // from a backup has forgotten which those are, so a correction of drift also goes by what the hosts say.
-func (a *Manifests) applyToHosts(ctx context.Context, j job, out checkout, apply func() error) error {
+func (a *Manifests) applyToHosts(ctx context.Context, j job, out checkout) error {
 	if len(j.op.Acceptance.Changes) == 0 {
 		output, renderErr := admission.Render(ctx, a.checkouts.templates, postgres.Revision{ClusterID: j.cluster.ID, State: out.state})
 		snapshot, err := a.clusters.Snapshot(ctx, j.ref)
@@ -83,7 +82,7 @@ func (a *Manifests) applyToHosts(ctx context.Context, j job, out checkout, apply
 			return err
 		}
 	}
-	return a.clusters.RecordUpdate(ctx, j.ref, out.Revision, apply)
+	return a.clusters.RecordUpdate(ctx, out.ManifestSet)
 }
 
 // dropPoolsAndUnhalt removes the pools that the revision drops, and restarts rollouts that were halted.

@@ -45,7 +45,7 @@ func (a *agent) followAgentBuild(ctx context.Context, host *hosts.SlipwayHost) e
 		return a.confirmSelfUpdate(ctx, host)
 	case build == nil || build.SHA256 == a.state.SelfUpdate.SHA256 || build.Version == version.Version:
 		return nil
-	case step != "" && step != hosts.AgentJoined || host.Spec.Task != nil || time.Since(a.downloadedAt) < downloadPause:
+	case step != "" && step != hosts.AgentJoined || a.state.Work.committed() || time.Since(a.downloadedAt) < downloadPause:
 		return a.download
 	}
 	a.downloadedAt, a.download = time.Now(), nil

@@ -126,18 +126,23 @@ func (a *agent) finishUpdate(ctx context.Context, host *hosts.SlipwayHost) error
 			w.Node = u.Result
 			return errors.Join(a.endTask(ctx, hosts.Pass, nil), node.RemoveOldReleases(u.Update))
 		}
-		// An etcd that has served with a new version may have converted its data.
+		// A new etcd that is not itself at fault may have converted its data.
 		culprit, _ := errors.AsType[node.ComponentError](err)
-		u.Failure, u.KeepEtcd = a.log.Redact(err.Error()), u.UpgradesEtcd && strings.HasPrefix(culprit.Component, "kube-")
+		u.Failure, u.KeepEtcd = a.log.Redact(err.Error()), u.UpgradesEtcd && culprit.Component != "etcd"
 		if err := a.state.save(); err != nil {
 			return err
 		}
 	}
 	a.tell(ctx, host, "undoing the update, because %s", u.Failure)
-	if err := n.Undo(ctx, u.Update, u.KeepEtcd); err != nil {
+	switch err := n.Undo(ctx, u.Update, u.KeepEtcd); outcomeOf(err) {
+	case hosts.Pass:
+		return a.endTask(ctx, hosts.Fail, errors.New(u.Failure+". The host has undone the update"))
+	case hosts.Fail:
 		return a.endTask(ctx, hosts.Fail, fmt.Errorf("%.500s. The host has put its old files back, but %w", u.Failure, err))
+	default:
+		// The old files are kept, and the next step tries again.
+		return fmt.Errorf("undo the update: %w", err)
 	}
-	return a.endTask(ctx, hosts.Fail, errors.New(u.Failure+". The host has undone the update"))
 }
 
 func (a *agent) finishReboot(ctx context.Context, host *hosts.SlipwayHost) error {

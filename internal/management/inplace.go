@@ -3,11 +3,15 @@ package management
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
@@ -16,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/internal/model/manifest"
 	"github.com/slipway/slipway/internal/model/ownership"
 )
 
@@ -35,6 +40,19 @@ const (
 // Marked reports whether an update has begun on the node that Cluster API has not been told of.
 func (n Node) Marked() bool { return n.Machine.Annotations[updateKey] != "" }
 
+// ahead reports whether an upgrade in place has reached a machine's node and not its Machine. Cluster API does not call
+// that up to date, but replaces nothing for it.
+func ahead(m clusterv1.Machine) bool {
+	return m.Annotations[updateKey] != "" && m.Status.NodeInfo != nil && m.Status.NodeInfo.KubeletVersion != m.Spec.Version
+}
+
+// BeingReplaced reports whether a role has machines that Cluster API is to replace, and that no update in place has begun on.
+func (v Snapshot) BeingReplaced(role string) bool {
+	return slices.ContainsFunc(v.groups(), func(g group) bool {
+		return g.role == role && slices.ContainsFunc(g.outdated, func(m clusterv1.Machine) bool { return m.Annotations[updateKey] == "" })
+	})
+}
+
 // Mark notes that a node is being taken to a revision. It must come before the node changes.
 func (m Clusters) Mark(ctx context.Context, n Node, revision ownership.Revision) error {
 	if n.Machine.Annotations[updateKey] == revision.String() {
@@ -43,31 +61,33 @@ func (m Clusters) Mark(ctx context.Context, n Node, revision ownership.Revision)
 	return m.mergePatch(ctx, n.Machine.DeepCopy(), `{"metadata": {"annotations": {%q: %q}}}`, updateKey, revision.String())
 }
 
-// RecordUpdate runs apply, which gives the cluster a revision, so that Cluster API replaces no machine that is marked with that.
-func (m Clusters) RecordUpdate(ctx context.Context, ref ownership.Ref, revision ownership.Revision, apply func() error) error {
-	v, err := m.Snapshot(ctx, ref)
+// RecordUpdate applies a revision so that Cluster API replaces no machine that is marked with it.
+func (m Clusters) RecordUpdate(ctx context.Context, set ManifestSet) error {
+	v, err := m.Snapshot(ctx, set.Ref)
 	if err != nil {
 		return err
 	}
-	updated := filter(v.groups(), func(g group) bool {
-		return slices.ContainsFunc(g.machines, func(m clusterv1.Machine) bool { return m.Annotations[updateKey] == revision.String() })
-	})
-	if len(updated) == 0 {
-		return apply()
-	}
-	for _, g := range updated {
+	set.Objects = slices.Clone(set.Objects)
+	for _, g := range v.groups() {
+		i := slices.IndexFunc(set.Objects, func(o *manifest.Object) bool { return manifest.Name(o) == g.kind+"/"+g.object.GetName() })
+		if i < 0 || len(g.marked(set.Revision.String())) == 0 {
+			continue
+		}
+		// The new spec brings the pause with it too, in case the sweep has lifted that meanwhile.
+		set.Objects[i] = set.Objects[i].DeepCopy()
+		set.Objects[i].SetAnnotations(labels.Merge(set.Objects[i].GetAnnotations(), labels.Set{clusterv1.PausedAnnotation: recording}))
 		err = errors.Join(err,
 			m.mergePatch(ctx, g.handle(), `{"metadata": {"annotations": {%q: %q}}}`, clusterv1.PausedAnnotation, recording))
 	}
 	if err == nil {
-		m.awaitNotice(ctx, ref, func(v Snapshot, g group) bool {
+		m.awaitNotice(ctx, set.Ref, func(v Snapshot, g group) bool {
 			return meta.IsStatusConditionTrue(v.Conditions()[g.kind+"/"+g.object.GetName()], clusterv1.PausedCondition)
 		})
-		err = apply()
+		err = Manifests(m).Apply(ctx, set)
 	}
 	lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
-	return errors.Join(err, m.EndRecording(lasting, ref))
+	return errors.Join(err, m.EndRecording(lasting, set.Ref))
 }
 
 // EndRecording finishes a RecordUpdate, also one that was cut off at any point. It goes only by what is in the management cluster.
@@ -97,18 +117,29 @@ func (m Clusters) EndRecording(ctx context.Context, ref ownership.Ref) error {
 		for _, machine := range g.updated() {
 			err = errors.Join(err, m.mergePatch(ctx, machine.DeepCopy(), `{"metadata": {"annotations": {%q: null}}}`, updateKey))
 		}
-		err = errors.Join(err, m.mergePatch(ctx, g.handle(), `{"metadata": {"annotations": {%q: null}}}`, clusterv1.PausedAnnotation))
+		err = errors.Join(err, m.unpause(ctx, g))
 	}
 	return err
+}
+
+// unpause fails if the group has been given another revision since it was read, which its machines may not agree with yet.
+func (m Clusters) unpause(ctx context.Context, g group) error {
+	path := func(key string) string { return "/metadata/annotations/" + strings.ReplaceAll(key, "/", "~1") }
+	patch := fmt.Appendf(nil, `[{"op": "test", "path": %q, "value": %q}, {"op": "remove", "path": %q}]`,
+		path(ownership.RevisionAnnotation), g.revision(), path(clusterv1.PausedAnnotation))
+	return ignoreAbsent(m.kube.Patch(ctx, g.handle(), client.RawPatch(types.JSONPatchType, patch)))
 }
 
 func (v Snapshot) recording() []group {
 	return filter(v.groups(), func(g group) bool { return g.object.GetAnnotations()[clusterv1.PausedAnnotation] == recording })
 }
 
+func (g group) revision() string { return g.object.GetAnnotations()[ownership.RevisionAnnotation] }
+
 // updated returns the machines whose nodes have the revision that the group's spec is of.
-func (g group) updated() []clusterv1.Machine {
-	revision := g.object.GetAnnotations()[ownership.RevisionAnnotation]
+func (g group) updated() []clusterv1.Machine { return g.marked(g.revision()) }
+
+func (g group) marked(revision string) []clusterv1.Machine {
 	return filter(g.machines, func(m clusterv1.Machine) bool { return revision != "" && m.Annotations[updateKey] == revision })
 }
 

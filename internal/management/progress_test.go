@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -50,6 +51,15 @@ func TestARolloutGoesByEachMachine(t *testing.T) {
 	assert.Equal(t, "control-plane: 0 of 1 machines replaced", rollout().Status(viewOf(1, plane("old", "False", "True"))).Message,
 		"the count is from a moment when there was a second machine")
 	assert.False(t, rollout().Status(viewOf(1, plane("old", "Unknown", "True"))).Done)
+}
+
+func TestAMachineThatAnUpgradeInPlaceHasReachedHoldsNoRolloutUp(t *testing.T) {
+	reached := plane("a", "False", "True")
+	reached.Status.NodeInfo = &corev1.NodeSystemInfo{KubeletVersion: "v1.99.0"}
+	assert.False(t, rollout().Status(viewOf(1, reached)).Done)
+	assert.True(t, viewOf(1, reached).BeingReplaced("control-plane"))
+	reached.Annotations = map[string]string{updateKey: "2/2"}
+	assert.True(t, rollout().Status(viewOf(1, reached)).Done)
 }
 
 func TestACountOnlyGoesForwards(t *testing.T) {

@@ -165,12 +165,12 @@ func (v Snapshot) groups() []group {
 		g.current = int(*cmp.Or(cp.Status.UpToDateReplicas, new(int32(len(g.machines))))) // five at most
 		g.outdated = filter(g.machines, func(m clusterv1.Machine) bool {
 			return m.Spec.Version != "" && m.Spec.Version != g.version ||
-				meta.IsStatusConditionFalse(m.Status.Conditions, clusterv1.MachineUpToDateCondition)
+				meta.IsStatusConditionFalse(m.Status.Conditions, clusterv1.MachineUpToDateCondition) && !ahead(m)
 		})
 		// The kubeadm control plane sets a condition on each of its machines, so one without it is not known to be up to date.
 		if cp.Kind == "KubeadmControlPlane" {
-			g.current = min(g.current, count(g.machines, func(m clusterv1.Machine) bool {
-				return meta.IsStatusConditionTrue(m.Status.Conditions, clusterv1.MachineUpToDateCondition)
+			g.current = min(g.current+count(g.machines, ahead), count(g.machines, func(m clusterv1.Machine) bool {
+				return meta.IsStatusConditionTrue(m.Status.Conditions, clusterv1.MachineUpToDateCondition) || ahead(m)
 			}))
 		}
 		groups = append(groups, g)

@@ -50,7 +50,7 @@ func init() {
 		},
 		advice: advice{
 			overdue:     func(op postgres.Operation) string { return "Run slipway describe " + op.ClusterName + " to see more" },
-			interrupted: "a reboot that has begun goes on, and slipway hosts shows which hosts are still drained",
+			interrupted: "a reboot that has begun goes on; if a node stays cordoned, run slipway hosts uncordon",
 		},
 	})
 }

@@ -18,8 +18,7 @@ const uncordonTimeout = 5 * time.Second
 // tasks that no host has begun, and cordons. A cluster that does not answer keeps its cordons until the retry.
 func releaseNodes(ctx context.Context, m *Manager, op postgres.Operation) error {
 	accepted := op.Acceptance
-	inPlace := slices.ContainsFunc(accepted.Changes, func(c contract.Change) bool { return len(c.InPlace) > 0 })
-	if !inPlace && accepted.Maintenance.Action != Reboot {
+	if !accepted.OwnHosts || accepted.Building {
 		return nil
 	}
 	c, err := postgres.Optional(m.DB.Clusters.Get(ctx, op.ClusterID))
@@ -32,6 +31,10 @@ func releaseNodes(ctx context.Context, m *Manager, op postgres.Operation) error 
 	}
 	if err := errors.Join(err, m.Management.Clusters.EndRecording(ctx, c.Ref())); err != nil {
 		return err
+	}
+	inPlace := slices.ContainsFunc(accepted.Changes, func(c contract.Change) bool { return len(c.InPlace) > 0 })
+	if !inPlace && accepted.Maintenance.Action != Reboot {
+		return nil
 	}
 	bounded, cancel := context.WithTimeout(ctx, uncordonTimeout)
 	defer cancel()

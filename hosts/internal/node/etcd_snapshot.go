@@ -27,19 +27,23 @@ func (n Node) snapshotEtcd(ctx context.Context, version string) error {
 	if err != nil {
 		return err
 	}
-	// Room is made first, and for a part that a crash has left.
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
+	defer cancel()
+	stream, err := send(ctx, &http.Client{Transport: e.client.Transport}, e.endpoints[0]+"/v3/maintenance/snapshot", []byte("{}"))
+	if earlier, _ := filepath.Glob(snapshotsDir + "/*-" + version + ".db"); err != nil && len(earlier) > 0 && ctx.Err() == nil {
+		// An upgrade that has failed may have left etcd down, and another may be what brings it back.
+		fmt.Fprintln(n.Output, "keeping the last snapshot, since etcd does not answer:", err)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer stream.Close()
+	// Room is made first. A crash may have left part of a file.
 	old, _ := filepath.Glob(snapshotsDir + "/*.db")
 	parts, _ := filepath.Glob(snapshotsDir + "/.slipway*")
 	if err := removeAll(append(parts, old[:max(0, len(old)-keptSnapshots+1)]...)...); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
-	defer cancel()
-	stream, err := send(ctx, &http.Client{Transport: e.client.Transport}, e.endpoints[0]+"/v3/maintenance/snapshot", []byte("{}"))
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
 	path := fmt.Sprintf("%s/%s-%s.db", snapshotsDir, time.Now().UTC().Format("20060102T150405Z"), version)
 	if err := writeAtomically(path, 0o600, func(file io.Writer) error { return copySnapshot(file, stream) }); err != nil {
 		return err

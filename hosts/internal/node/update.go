@@ -64,6 +64,21 @@ func (n Node) restartWith(ctx context.Context, version string, files map[string]
 	if err := n.run(ctx, "systemctl", "stop", "kubelet"); err != nil {
 		return err
 	}
+	err := n.swap(ctx, version, files)
+	if err == nil {
+		err = stopComponents(ctx, restarts)
+	}
+	// This clears systemd's count of restarts, by which a crash loop is known. It fails for a unit that has none.
+	_ = Node{Output: io.Discard}.run(ctx, "systemctl", "reset-failed", "kubelet")
+	began := time.Now()
+	// Whatever went wrong, the node is not left without its kubelet.
+	if err := cmp.Or(err, n.run(ctx, "systemctl", "start", "kubelet")); err != nil {
+		return err
+	}
+	return awaitHealth(ctx, began)
+}
+
+func (n Node) swap(ctx context.Context, version string, files map[string][]byte) error {
 	for path, content := range files {
 		if err := replaceFile(path, content); err != nil {
 			return err
@@ -74,16 +89,7 @@ func (n Node) restartWith(ctx context.Context, version string, files map[string]
 			return err
 		}
 	}
-	if err := stopComponents(ctx, restarts); err != nil {
-		return err
-	}
-	// This clears systemd's count of restarts, by which a crash loop is known. It fails for a unit that has none.
-	_ = Node{Output: io.Discard}.run(ctx, "systemctl", "reset-failed", "kubelet")
-	began := time.Now()
-	if err := n.run(ctx, "systemctl", "start", "kubelet"); err != nil {
-		return err
-	}
-	return awaitHealth(ctx, began)
+	return nil
 }
 
 // replaceFile keeps the file's mode. With no content, it removes the file.
