@@ -11,7 +11,10 @@ import (
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/slipway/slipway/client"
 )
@@ -114,8 +117,19 @@ func (r *clusterResource) Update(ctx context.Context, request resource.UpdateReq
 	if err == nil {
 		err = errors.Join(r.follow(ctx, &response.Diagnostics, op, s.Timeouts.Update, s.waits()),
 			r.save(ctx, &response.State, request.Plan.Raw, s.Spec))
+		keepPlannedEndpoint(ctx, request.Plan, response)
 	}
 	report(&response.Diagnostics, "Could not change "+s.Name, err)
+}
+
+// keepPlannedEndpoint leaves a new address to the next refresh, since Terraform refuses a result that differs from its plan.
+// A cluster on the node-local balancer gets one when the control plane that it named has gone.
+func keepPlannedEndpoint(ctx context.Context, plan tfsdk.Plan, response *resource.UpdateResponse) {
+	var planned types.String
+	at := path.Root("endpoint")
+	if response.Diagnostics.Append(plan.GetAttribute(ctx, at, &planned)...); planned.ValueString() != "" {
+		response.Diagnostics.Append(response.State.SetAttribute(ctx, at, planned)...)
+	}
 }
 
 func (r *clusterResource) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-rod/rod"
 	"github.com/go-rod/rod/lib/launcher"
-	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/dev/stacktest"
 )
@@ -36,12 +36,17 @@ func TestTheTemporalUI(t *testing.T) {
 	u.Await(patience, `slipway get formed && temporal workflow list --query 'ClusterName = "formed" AND Phase = "BOOTSTRAPPING"'`,
 		"0 of 1 hosts", "from-the-form")
 
-	page.MustNavigate(workflows + "?query=" + url.QueryEscape(`ClusterName="formed"`))
-	page.MustElementR("table a", "from-the-form").MustClick()
-	page.MustElementR("a", "User Metadata").MustClick()
-	details := page.MustElementByJS(
-		`() => [...document.querySelectorAll("iframe")].find(frame => frame.contentDocument?.body?.innerText.includes("Waiting ` +
-			`for")) ?? null`)
-	assert.Contains(t, details.MustFrame().MustElement("body").MustText(), "Waiting for control-plane: 0 of 1 hosts. workers: 0 of 1 hosts")
+	// The UI asks once for each page, and the worker may be too busy to answer in time. A person would load it again.
+	stacktest.Eventually(t, patience, func(t require.TestingT) {
+		page := page.Timeout(patience / 4).WithPanic(func(err any) { require.Fail(t, "the page is not as expected", err) })
+		page.MustNavigate(workflows + "?query=" + url.QueryEscape(`ClusterName="formed"`))
+		page.MustElementR("table a", "from-the-form").MustClick()
+		page.MustElementR("a", "User Metadata").MustClick()
+		details := page.MustElementByJS(
+			`() => [...document.querySelectorAll("iframe")].find(frame => frame.contentDocument?.body?.innerText.includes("Waiting ` +
+				`for")) ?? null`)
+		require.Contains(t, details.MustFrame().MustElement("body").MustText(),
+			"Waiting for control-plane: 0 of 1 hosts. workers: 0 of 1 hosts")
+	})
 	u.Run(`slipway delete formed --yes`)
 }

@@ -4,16 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"github.com/blang/semver/v4"
-	"sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg/desiredstate"
 	"slices"
 	"strings"
 
+	"github.com/blang/semver/v4"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg/desiredstate"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hosts "github.com/slipway/slipway/hosts/api"
