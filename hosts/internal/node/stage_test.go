@@ -59,3 +59,16 @@ func TestASnapshotMustBeWhole(t *testing.T) {
 		assert.Error(t, copySnapshot(io.Discard, strings.NewReader(stream)), stream)
 	}
 }
+
+func FuzzSnapshot(f *testing.F) {
+	empty := sha256.Sum256(nil)
+	f.Add(`{"result": {"blob": "` + base64.StdEncoding.EncodeToString(empty[:]) + `"}}`)
+	f.Add(`{"result": {"blob": "b25l"}}`)
+	f.Fuzz(func(t *testing.T, stream string) {
+		var file bytes.Buffer
+		if copySnapshot(&file, strings.NewReader(stream)) == nil {
+			sum := sha256.Sum256(file.Next(file.Len() - sha256.Size))
+			assert.Equal(t, sum[:], file.Bytes())
+		}
+	})
+}

@@ -128,11 +128,16 @@ func Rebooted() bool { return !exists(rebootMarker) }
 
 // Reboot asks systemd for one, and waits for that to stop the agent.
 func (n Node) Reboot(ctx context.Context) error {
+	limit := 10 * time.Minute
 	err := n.run(ctx, "systemctl", "reboot")
+	if err != nil {
+		// The shutdown may have killed systemctl before it stops the agent.
+		limit = 10 * time.Second
+	}
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(map[bool]time.Duration{true: 10 * time.Minute, false: 10 * time.Second}[err == nil]):
+	case <-time.After(limit):
 		return cmp.Or(err, errors.New("systemd has not shut the host down"))
 	}
 }
