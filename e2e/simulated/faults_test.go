@@ -102,7 +102,7 @@ func (s *faultInjector) lifeOnHosts() {
 	s.do(operation.DeleteCluster, "name: own")
 }
 
-// lifeInPlace has an update that a host undoes, an upgrade that follows it, and maintenance.
+// lifeInPlace has an update that a host undoes, the old file, an upgrade, and maintenance.
 func (s *faultInjector) lifeInPlace() {
 	u := s.worker.user
 	u.ownCluster("kept", "version: 1.33\n")
@@ -111,6 +111,7 @@ func (s *faultInjector) lifeInPlace() {
 	assert.ErrorContains(u.T, s.finish(operation.UpdateCluster, file+"version: '1.33', kubeletArgs: {fatal-flag: sim-a}"), "undone")
 	s.excused = append(s.excused, u.Cluster("kept").Operation.ID)
 	machine := u.machineOn("kept", "sim-a")
+	s.do(operation.UpdateCluster, file+"version: '1.33'")
 	s.do(operation.UpdateCluster, file+"version: '1.34'")
 	for _, action := range []string{operation.Drain, operation.Uncordon, operation.Reboot} {
 		s.do(operation.MaintainHost, "name: kept, host: sim-a, action: "+action)

@@ -101,4 +101,6 @@ func resumeInPlace(first *Step, later []Step) {
 	// The cluster's API may be what a later step is to bring back.
 	next := slices.IndexFunc(later, func(s Step) bool { return slices.Contains(s.Roles, cluster.ControlPlaneRole) })
 	first.Kubeadm = next < 0 || !later[next].Kubeadm && !later[next].Replaces
+	// The failed update may have stopped while kube-proxy and CoreDNS were still restarting.
+	first.AwaitsSystemPods = len(later) == 0
 }
