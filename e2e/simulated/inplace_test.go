@@ -54,6 +54,7 @@ func TestAnUpdateInPlaceThatFailsHalfwayCanBeTakenBack(t *testing.T) {
 
 	// Maintenance is possible meanwhile, and is not what a retry means.
 	u.Run(`slipway hosts reboot a sim-c`)
+	assert.Contains(t, u.Run(`slipway get a`), "an earlier update did not finish")
 	retried := u.Fail(`slipway retry a`)
 	assert.Contains(t, retried, "on sim-b")
 	again := u.Cluster("a").Operation.ID
@@ -95,13 +96,14 @@ func TestHostMaintenance(t *testing.T) {
 	for command, refusal := range map[string]string{
 		"drain a sim-z": `has no host "sim-z"`, "reboot a sim-spare": "is Available and not a node", "reboot a": "name one host",
 		"reboot a sim-a --role workers": "name one host", "reboot a --role worker": `no node of the role "worker"`,
+		"cordon a sim-a": `has no command "cordon"; it has`,
 	} {
 		assert.Contains(t, u.Fail(`slipway hosts `+command), refusal)
 	}
 
 	u.Run(`slipway hosts drain a SIM-B`)
 	u.Await(patience, `kubectl -n `+u.Cluster("a").Namespace+` get machine `+u.machineOn("a", "sim-b")+` -o yaml`, "is being serviced")
-	assert.Regexp(t, `sim-b .*drained for maintenance`, u.Run(`slipway hosts a`))
+	assert.Regexp(t, `sim-b .*in maintenance`, u.Run(`slipway hosts a`))
 	rebooted := stacktest.JSON[client.Operation](u.User, `slipway hosts reboot a --role workers -o json`)
 	assert.Equal(t, strings.Repeat(rebooted.RunID, 3),
 		u.kubectl("a", `get slipwayhosts -o jsonpath='{range .items[*]}{.status.agent.task.id}{end}'`))

@@ -17,7 +17,7 @@ func (v Snapshot) HostTrouble() (failed, warnings []string) {
 		switch failures := enrolment.Failures(report.Preflight); {
 		case !isNode(h):
 		case h.Spec.Maintenance:
-			warnings = append(warnings, "the host "+h.Name+" is drained, and is not repaired until slipway hosts uncordon")
+			warnings = append(warnings, "the host "+h.Name+" is in maintenance, and is not repaired until slipway hosts uncordon")
 		case h.Status.Silent:
 			warnings = append(warnings, "the agent of "+h.Name+" is silent, so that host is not being checked")
 		case len(failures) > 0:

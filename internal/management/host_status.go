@@ -93,11 +93,13 @@ func describeHost(h hosts.SlipwayHost) resource.Host {
 		Address: oneLine(report.Address), AgentVersion: oneLine(report.Version), Maintenance: h.Spec.Maintenance,
 	}
 	switch {
+	case h.Spec.Maintenance && h.Status.Silent:
+		host.Message = "in maintenance; " + host.Message
 	case host.Message != "":
 	case TaskRuns(h):
 		host.Message = oneLine(report.Task.Message)
 	case h.Spec.Maintenance:
-		host.Message = "drained for maintenance"
+		host.Message = "in maintenance"
 	case selfUpdateFailed(h):
 		host.Message = selfUpdateFailure(h)
 	}

@@ -102,3 +102,14 @@ func TestOnlyAFailureOfThisOperationStopsIt(t *testing.T) {
 	assert.NoError(t, v.JoinFailure([]string{hosts.ControlPlaneRole}, now.Add(time.Minute)))
 	assert.NoError(t, v.JoinFailure([]string{"workers"}, now.Add(-time.Minute)))
 }
+
+func TestAWaitNamesAHostThatIsOffForMaintenance(t *testing.T) {
+	v := viewOf(1, plane("off", "True", "False"))
+	host := &v.Hosts[0]
+	host.Status.Phase, host.Status.Silent, host.Status.Message = hosts.HostSilent, true, "not heard from"
+	assert.Contains(t, v.hint(v.Machines), "slipway hosts remove a off --force")
+
+	host.Spec.Maintenance = true
+	assert.Contains(t, v.hint(v.Machines), "off is in maintenance; switch it on again, and this goes on")
+	assert.Equal(t, "in maintenance; not heard from", describeHost(*host).Message)
+}

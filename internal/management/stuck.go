@@ -37,6 +37,8 @@ func (v Snapshot) hint(machines []clusterv1.Machine) string {
 			return "Detach those volumes, or " + skip + clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation
 		case deleting == clusterv1.MachineDeletingWaitingForPreDrainHookReason:
 			return "If nothing is left to clear that hook, have an operator remove its annotation from the Machine " + m.Name
+		case onHost && host.Status.Phase == hosts.HostSilent && host.Spec.Maintenance:
+			return host.Name + " is in maintenance; switch it on again, and this goes on. If it will not come back, " + force
 		case onHost && host.Status.Phase == hosts.HostSilent, onHost && host.Status.Phase == hosts.HostWiping && host.Status.Message != "":
 			return "If " + host.Name + " cannot be repaired, " + force
 		case reasonOf(m, clusterv1.MachineInfrastructureReadyCondition) == hosts.ReasonWaitingForHost:

@@ -142,8 +142,8 @@ func (r *request) checkMaintenance(
 			return failure.New(failure.Protected,
 				"without %s, only %d of %d control planes would be in service, and etcd could stop; repair or uncordon the others first",
 				n.Host.Name, others.Alive, others.Members+1)
-		} else if others.Members == 0 && action == Reboot {
-			accepted.Warnings = []string{n.Host.Name + " is the only control plane, so the cluster's API is away while it reboots."}
+		} else if others.Members == 0 {
+			accepted.Warnings = []string{n.Host.Name + " is the only control plane, so the cluster's API is away while that host is down."}
 		}
 	}
 	return refuseConcurrentRemoval(ctx, tx, c, "")

@@ -66,6 +66,9 @@ func (r *request) checkStatus(c *postgres.Cluster) error {
 	case cluster.DeleteBegun(c.Status):
 		return failure.New(failure.WrongStatus,
 			"%s is %s, and a delete cannot be undone; run slipway delete %[1]s to finish it", c.Name, c.Status)
+	case c.Holder != "":
+		return failure.New(failure.WrongStatus,
+			"%s is %s, held by the operation %s; wait for it, or run slipway cancel %[1]s", c.Name, c.Status, c.Holder)
 	default:
 		return failure.New(failure.WrongStatus, "%s is %s, but %s needs one of %v", c.Name, c.Status, kind.Name, kind.StartsFrom)
 	}

@@ -16,7 +16,9 @@ func (v *validator) checkFixed(before History, r Resolved) {
 		v.AddCoded(document.Fixed, field, "cannot be changed from %s; make a new cluster for that", cmp.Or(string(was), "its default"))
 	}
 	same := func(field, was, is string) {
-		if was != is {
+		if was != is && was == "" {
+			refuse(field, nil)
+		} else if was != is {
 			refuse(field, encode(was))
 		}
 	}

@@ -26,7 +26,7 @@ type Host struct {
 	Message      string  `json:"message,omitempty"`
 	Address      string  `json:"address,omitempty"`
 	AgentVersion string  `json:"agentVersion,omitempty"`
-	Maintenance  bool    `json:"maintenance,omitempty" doc:"It has been drained, and is not repaired until it is uncordoned."`
+	Maintenance  bool    `json:"maintenance,omitempty" doc:"A drain has cordoned it, and it is not repaired until it is uncordoned."`
 	Machine      string  `json:"machine,omitempty"`
 	Preflight    []Check `json:"preflight,omitempty"`
 	Log          string  `json:"log,omitempty" doc:"The end of the output of the bootstrap that it was set aside for."`

@@ -117,6 +117,8 @@ func printCluster(w io.Writer, c client.Cluster) {
 	field(w, "Waiting for", op.WaitingFor)
 	if op.Error != nil {
 		field(w, "Error", op.Error.Detail)
+	} else if c.Status == client.StatusUpdateError {
+		field(w, "Error", "an earlier update did not finish; slipway history "+c.Name+" says why, and slipway retry "+c.Name+" goes on")
 	}
 }
 

@@ -144,6 +144,13 @@ func (a *app) local(use, short string, run func(ctx context.Context, args []stri
 				if cmd.Flags().Lookup("file") != nil && most == 0 {
 					return fmt.Errorf("give the file with -f, as in: %s -f %s", cmd.CommandPath(), args[0])
 				}
+				if cmd.HasSubCommands() && len(args) > most {
+					var names []string
+					for _, sub := range cmd.Commands() {
+						names = append(names, sub.Name())
+					}
+					return fmt.Errorf("%s has no command %q; it has %s", cmd.CommandPath(), args[0], strings.Join(names, ", "))
+				}
 				return fmt.Errorf("usage: %s", cmd.UseLine())
 			}
 			return nil
