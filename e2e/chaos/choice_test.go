@@ -18,7 +18,7 @@ import (
 
 var imported = []string{"x", "y"}
 
-// clusterNames also has own, which runs on hosts, is made before the faults begin, and is only ever updated.
+// clusterNames also has own, which runs on hosts, is made before the faults begin, and is only ever updated or rebooted.
 func clusterNames() []string {
 	names := append([]string{own}, imported...)
 	for i := range atOnce() * 4 / 3 {
@@ -129,7 +129,7 @@ func fitting(random *rand.Rand, name string, cluster client.Cluster, exists bool
 	isImport := slices.Contains(imported, name)
 	switch {
 	case name == own:
-		return operation.UpdateCluster
+		return pick(random, operation.UpdateCluster, operation.UpdateCluster, operation.MaintainHost)
 	case isImport && (!exists || cluster.Status == client.StatusBootstrapError):
 		return operation.ImportCluster
 	case !exists:

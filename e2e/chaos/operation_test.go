@@ -98,10 +98,13 @@ func (c caller) run(op action) error {
 // start returns the operation's ID, or nothing if the API has refused it.
 func (c caller) start(ctx context.Context, op action) (id string, answered bool) {
 	if op.direct {
-		var input any = contract.Target{Name: op.spec.Name, Organization: op.spec.Organization}
+		target := contract.Target{Name: op.spec.Name, Organization: op.spec.Organization}
+		var input any = target
 		switch op.workflow {
 		case operation.CreateCluster, operation.UpdateCluster:
 			input = op.spec
+		case operation.MaintainHost:
+			input = operation.MaintainInput{Target: target, Action: operation.Reboot, Role: "workers"}
 		case operation.ImportCluster:
 			input = json.RawMessage(fmt.Sprintf(
 				`{"name": %q, "organization": "chaos", "kubeconfigSecret": {"namespace": "default", "name": %[1]q}}`, op.spec.Name))
@@ -128,6 +131,8 @@ func (c caller) start(ctx context.Context, op action) (id string, answered bool)
 		started, err = c.api.DeleteCluster(ctx, name, client.Deletion{}, key)
 	case operation.ImportCluster:
 		started, err = c.api.ImportCluster(ctx, client.Import{Name: name, Kubeconfig: c.Stack.StandIn(name)}, key)
+	case operation.MaintainHost:
+		started, err = c.api.RebootRole(ctx, name, "workers", key)
 	case retry:
 		started, err = c.api.Retry(ctx, name, key)
 	case operation.PauseCluster:
