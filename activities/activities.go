@@ -64,6 +64,14 @@ func New(b *backend.Backend, watcher *management.Watcher, host gitrepo.Host) *Se
 				clusters: m.Clusters, hosts: m.Hosts, inspector: b.Inspector,
 			},
 			&Maintenance{watcher: watcher, hosts: m.Hosts, inspector: b.Inspector},
+			&Backups{
+				db: db, secrets: m.Secrets, locations: b.Locations, inspector: b.Inspector, slots: backupSlots(settings.Backups),
+			},
+			&BackupScheduler{records: db.Clusters, operations: db.Operations, temporal: b.Temporal},
+			&Restores{
+				db: db, watcher: watcher, clusters: m.Clusters, hosts: m.Hosts, secrets: m.Secrets, locations: b.Locations,
+				inspector: b.Inspector,
+			},
 			updater,
 			&Mirrors{db: db, versions: b.Reviewer.Versions},
 			&Pause{records: db.Clusters, clusters: m.Clusters},

@@ -34,7 +34,7 @@ func (a *Hosts) recheckHostRemoval(ctx context.Context, j job) error {
 	snapshot, err := a.clusters.Snapshot(ctx, j.ref)
 	for _, host := range j.theHost(snapshot.Hosts) {
 		if err == nil && host.DeletionTimestamp.IsZero() && host.Spec.SetAside == nil {
-			return operation.CheckHostRemoval(j.op.Kind, j.cluster, snapshot, host)
+			return operation.CheckHostRemoval(j.op.Kind, j.cluster, snapshot, host, j.op.Acceptance.Force)
 		}
 	}
 	return err

@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -36,7 +37,9 @@ func (a *InPlace) UpdateKubeadm(ctx context.Context, in MachinesInput) error {
 			return contract.WaitStatus{}, err
 		}
 		version, nodes := s.ControlPlane.Spec.Version, s.NodesOf(hosts.ControlPlaneRole)
-		upgraded := slices.IndexFunc(nodes, func(n management.Node) bool { return n.Host.Status.Agent.Node.Version == version })
+		upgraded := slices.IndexFunc(nodes, func(n management.Node) bool {
+			return cmp.Or(n.Host.Status.Agent.Node.Version, n.Host.Spec.Claim.Version) == version
+		})
 		if cluster.Older(had, version) && upgraded >= 0 {
 			// The new kubeadm must not find a feature gate there that it has lost.
 			if err := w.SetKubeadmConfig(ctx, had, config); err != nil {

@@ -69,6 +69,13 @@ func (j job) check(ctx context.Context) (job, error) {
 	return j, nil
 }
 
+// isPast reports whether the operation has gone on from the step, and fails as check does. A step that takes
+// something away asks first, since an attempt that is late would take it from the cluster as later steps have left that.
+func (j job) isPast(ctx context.Context) (bool, error) {
+	j, err := j.check(ctx)
+	return len(j.op.Steps) > j.Number, err
+}
+
 // whileHeld returns a context that ends soon after the operation does, or loses its cluster. Temporal
 // would say so only at the next heartbeat.
 func (j job) whileHeld(ctx context.Context) (context.Context, context.CancelFunc) {

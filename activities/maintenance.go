@@ -76,7 +76,7 @@ func (a *Maintenance) DrainHost(ctx context.Context, in WaitInput) error {
 	return a.watchNode(ctx, in, func(
 		ctx context.Context, w *workload.Cluster, h hosts.SlipwayHost, node *corev1.Node,
 	) (contract.WaitStatus, error) {
-		if err := errors.Join(a.hosts.SetMaintenance(ctx, h, true), w.SetUnschedulable(ctx, node, true)); err != nil {
+		if err := errors.Join(a.hosts.SetMaintenance(ctx, h, true), w.SetMaintenance(ctx, node, true)); err != nil {
 			return contract.WaitStatus{}, err
 		}
 		status, err := w.Evict(ctx, workload.Drain{Node: node.Name})
@@ -96,7 +96,7 @@ func (a *Maintenance) UncordonHost(ctx context.Context, in WaitInput) error {
 		if !workload.Ready(node) {
 			return contract.WaitStatus{Message: h.Name + ": its node is not Ready yet"}, nil
 		}
-		err := errors.Join(w.SetUnschedulable(ctx, node, false), a.hosts.SetMaintenance(ctx, h, false))
+		err := errors.Join(w.SetMaintenance(ctx, node, false), a.hosts.SetMaintenance(ctx, h, false))
 		return contract.WaitStatus{Done: err == nil}, err
 	})
 }

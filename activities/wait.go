@@ -1,7 +1,9 @@
 package activities
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/operation"
+	"github.com/slipway/slipway/internal/operation/inspect"
 	"github.com/slipway/slipway/internal/platform/redact"
 )
 
@@ -103,6 +106,38 @@ func (j job) await(ctx context.Context, deadline time.Time, changes <-chan struc
 			time.Sleep(settle)
 		}
 	}
+}
+
+// persist repeats long work on a backup until it succeeds, or has kept failing for as long as patience. It then returns a
+// failure. Each try has the deadline for backups.
+func (j job) persist(ctx context.Context, patience time.Duration, work func(context.Context) error) error {
+	limit := j.op.Acceptance.Deadlines.Backup
+	for firstFailed := (time.Time{}); ; {
+		bounded, cancel := context.WithTimeout(ctx, limit)
+		err := work(bounded)
+		late := bounded.Err() != nil
+		cancel()
+		switch firstFailed = cmp.Or(firstFailed, time.Now()); {
+		case err == nil || ctx.Err() != nil || errors.Is(err, inspect.ErrManagementDown):
+			return err
+		case late:
+			return failure.New(failure.DeadlineExceeded, "it took longer than the %s of the setting deadlines.backup", limit)
+		case failure.ReasonOf(err) != "" || time.Since(firstFailed) >= patience:
+			return failure.New(cmp.Or(failure.ReasonOf(err), failure.Unreachable), "%v", err)
+		}
+		j.showWait(ctx, "a retry, because "+redact.Text(err.Error()))
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(2 * time.Second):
+		}
+	}
+}
+
+// showWait says what a step waits for, in the record and in Temporal.
+func (j job) showWait(ctx context.Context, message string) {
+	heartbeatOf(ctx).setMessage(message)
+	_ = j.setWaiting(ctx, message)
 }
 
 func (j job) withHint(status contract.WaitStatus) string {

@@ -16,6 +16,8 @@ const (
 	ReasonProtected          = "Protected"
 	ReasonInUse              = "InUse"
 	ReasonUnreachable        = "Unreachable"
+	ReasonBadBackup          = "BadBackup"
+	ReasonBackupFailed       = "BackupFailed"
 	ReasonUnauthenticated    = "Unauthenticated"
 	ReasonForbidden          = "Forbidden"
 	ReasonTooLarge           = "TooLarge"

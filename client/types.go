@@ -10,25 +10,26 @@ import (
 
 // Spec is a cluster file, and the rest are its parts. docs/reference/cluster-file.md describes each field.
 type (
-	Spec         = cluster.Spec
-	ControlPlane = cluster.ControlPlane
-	Pool         = cluster.Pool
-	Taint        = cluster.Taint
-	Network      = cluster.Network
-	HostSettings = cluster.Hosts
-	Registry     = cluster.Registry
-	Proxy        = cluster.Proxy
-	User         = cluster.User
-	Preflight    = cluster.Preflight
-	Addon        = cluster.Addon
-	Chart        = cluster.Chart
-	OIDC         = cluster.OIDC
-	OIDCBinding  = cluster.OIDCBinding
-	Repair       = cluster.Repair
-	Patch        = cluster.Patch
-	PatchTarget  = cluster.PatchTarget
-	ExternalEtcd = cluster.ExternalEtcd
-	SecretRef    = cluster.SecretRef
+	Spec           = cluster.Spec
+	ControlPlane   = cluster.ControlPlane
+	Pool           = cluster.Pool
+	Taint          = cluster.Taint
+	Network        = cluster.Network
+	HostSettings   = cluster.Hosts
+	Registry       = cluster.Registry
+	Proxy          = cluster.Proxy
+	User           = cluster.User
+	Preflight      = cluster.Preflight
+	Addon          = cluster.Addon
+	Chart          = cluster.Chart
+	OIDC           = cluster.OIDC
+	OIDCBinding    = cluster.OIDCBinding
+	Repair         = cluster.Repair
+	BackupSettings = cluster.Backup
+	Patch          = cluster.Patch
+	PatchTarget    = cluster.PatchTarget
+	ExternalEtcd   = cluster.ExternalEtcd
+	SecretRef      = cluster.SecretRef
 	// A Value is a variable's. Text and Number make one, and json.Unmarshal makes any.
 	Value = cluster.Value
 )
@@ -59,6 +60,16 @@ type (
 	Check                 = resource.Check
 	BootstrapTokenRequest = resource.BootstrapTokenRequest
 	JoinCommand           = resource.JoinCommand
+
+	BackupLocation = resource.BackupLocation
+	Backup         = resource.Backup
+	Backups        = resource.Backups
+	BackupReason   = resource.BackupReason
+	BackupRequest  = resource.BackupRequest
+	BackupStatus   = resource.BackupStatus
+	BackupState    = resource.BackupState
+	RestoreRequest = resource.RestoreRequest
+	RestorePlan    = resource.RestorePlan
 
 	Organization   = resource.Organization
 	AddressPool    = cluster.AddressPool
@@ -144,3 +155,14 @@ func ParseSpec(data []byte) (Spec, error) {
 	problems.Merge(cluster.Validate(spec))
 	return spec, problems.Err()
 }
+
+// The states of a cluster's backups.
+const (
+	BackupsOK     = resource.BackupsOK
+	BackupFailed  = resource.BackupFailed
+	BackupOverdue = resource.BackupOverdue
+	NoBackup      = resource.NoBackup
+)
+
+// LatestBackup can stand for a backup's ID in a RestoreRequest.
+const LatestBackup = resource.LatestBackup

@@ -62,7 +62,7 @@ func (a *app) bringUp(ctx context.Context, hosts bool, configure func(*stack.Sta
 	if err := configure(s); err != nil {
 		return nil, err
 	}
-	return s, s.Up(ctx, hosts)
+	return s, s.UpWithBackups(ctx, hosts)
 }
 
 // checkMachine fails at once where something would be found missing only after a long build.

@@ -46,6 +46,13 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, request resource.Modif
 		}
 	}
 	if err == nil && check {
+		if name := probe.Backup.Location; name != "" {
+			if _, err := r.api.In(s.Organization).BackupLocation(ctx, name); client.Reason(err) == client.ReasonNotFound {
+				probe.Backup = client.BackupSettings{}
+				response.Diagnostics.AddWarning("About "+s.Name,
+					"Its backup location "+name+" does not exist yet, so this apply has to make that.")
+			}
+		}
 		var plan client.Plan
 		if plan, err = r.api.Plan(ctx, probe); probe.Name != s.Name && onlyLacksRanges(err) {
 			err = nil

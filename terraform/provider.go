@@ -31,7 +31,7 @@ func (slipway) Schema(_ context.Context, _ provider.SchemaRequest, response *pro
 		"server": schema.StringAttribute{Optional: true, Description: "The API's address. Default: $SLIPWAY_SERVER."},
 		"token":  schema.StringAttribute{Optional: true, Sensitive: true, Description: "An API token. Default: $SLIPWAY_TOKEN."},
 		"organization": schema.StringAttribute{
-			Optional: true, Description: "For clusters that name none. Default: $SLIPWAY_ORG, the token's only one, or default.",
+			Optional: true, Description: "For resources that name none. Default: $SLIPWAY_ORG, the token's only one, or default.",
 		},
 	}
 }
@@ -58,7 +58,10 @@ func (slipway) Configure(ctx context.Context, request provider.ConfigureRequest,
 }
 
 func (slipway) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{func() resource.Resource { return new(clusterResource) }}
+	return []func() resource.Resource{
+		func() resource.Resource { return new(clusterResource) },
+		func() resource.Resource { return new(locationResource) },
+	}
 }
 
 func (slipway) DataSources(context.Context) []func() datasource.DataSource {

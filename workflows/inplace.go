@@ -48,6 +48,10 @@ func (o *execution) awaitSystemPods(ctx workflow.Context) error {
 	if !restarted {
 		return nil
 	}
+	return o.awaitSystemPodsOn(ctx, nodes)
+}
+
+func (o *execution) awaitSystemPodsOn(ctx workflow.Context, nodes int) error {
 	wait := o.beginWait(ctx, "Wait for kube-proxy and CoreDNS", o.Deadlines.ForMachines(nodes))
 	return executeWait(ctx, o, inPlace.AwaitSystemPods, activities.MachinesInput{WaitInput: wait, Revision: o.change.Revision})
 }

@@ -3,6 +3,7 @@
 package workflows
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -20,24 +21,27 @@ import (
 
 // These only lend the names of their methods, by which Temporal finds the activities.
 var (
-	addons       *activities.Addons
-	agents       *activities.Agents
-	credentials  *activities.Credentials
-	deletion     *activities.Deletion
-	enrolment    *activities.Enrolment
-	git          *activities.Git
-	health       *activities.Health
-	hosts        *activities.Hosts
-	inPlace      *activities.InPlace
-	installQueue *activities.InstallQueue
-	lifecycle    *activities.Lifecycle
-	machines     *activities.Machines
-	maintenance  *activities.Maintenance
-	manifests    *activities.Manifests
-	pause        *activities.Pause
-	sweeper      *activities.Sweeper
-	mirrors      *activities.Mirrors
-	takeover     *activities.Takeover
+	addons          *activities.Addons
+	agents          *activities.Agents
+	backups         *activities.Backups
+	backupScheduler *activities.BackupScheduler
+	credentials     *activities.Credentials
+	deletion        *activities.Deletion
+	enrolment       *activities.Enrolment
+	git             *activities.Git
+	health          *activities.Health
+	hosts           *activities.Hosts
+	inPlace         *activities.InPlace
+	installQueue    *activities.InstallQueue
+	lifecycle       *activities.Lifecycle
+	machines        *activities.Machines
+	maintenance     *activities.Maintenance
+	manifests       *activities.Manifests
+	pause           *activities.Pause
+	restores        *activities.Restores
+	sweeper         *activities.Sweeper
+	mirrors         *activities.Mirrors
+	takeover        *activities.Takeover
 )
 
 // An execution is an operation that has been accepted. Its methods are the steps.
@@ -51,6 +55,8 @@ type execution struct {
 	commit string
 	// deadline is that of the present step, if it waits.
 	deadline time.Time
+	// endsIn is the cluster's status after a success, where that is not the one of the operation's kind.
+	endsIn cluster.Status
 }
 
 // A step is one line of a runbook.
@@ -94,7 +100,7 @@ func run(ctx workflow.Context, input json.RawMessage, body func(*execution, work
 	}
 	err := body(o, ctx)
 	if ends := operation.KindOf(workflow.GetInfo(ctx).WorkflowType.Name).EndsIn; err == nil && ends != "" { //workflowcheck:ignore
-		o.result.Status = ends
+		o.result.Status = cmp.Or(o.endsIn, ends)
 	}
 	failed, finishErr := o.finish(lasting, err)
 	switch {
@@ -146,6 +152,13 @@ func (o *execution) finish(ctx workflow.Context, err error) (*failure.Error, err
 	}
 	o.showWait(ctx, "")
 	return in.Failure, nil
+}
+
+// warn adds a warning to the result, unless it is empty.
+func (o *execution) warn(warning string) {
+	if warning != "" {
+		o.result.Warnings = append(o.result.Warnings, warning)
+	}
 }
 
 // enter gives the cluster a status, which the next step records.

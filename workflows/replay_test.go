@@ -87,7 +87,7 @@ func TestReplayCatchesABreak(t *testing.T) {
 }
 
 func TestEachKindOfOperationHasAWorkflow(t *testing.T) {
-	wanted := []string{operation.Sweep, operation.CheckHealth, operation.ReadVersions, operation.UpdateAgents}
+	wanted := []string{operation.Sweep, operation.CheckHealth, operation.ReadVersions, operation.UpdateAgents, operation.StartBackups}
 	for _, kind := range operation.Kinds() {
 		wanted = append(wanted, kind.Name)
 	}

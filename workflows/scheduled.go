@@ -40,3 +40,10 @@ func UpdateAgents(ctx workflow.Context) (int, error) {
 	err := workflow.ExecuteActivity(scheduled(ctx, "Have the next hosts update their agents"), agents.UpdateNextAgents).Get(ctx, &told)
 	return told, err
 }
+
+// StartBackups starts the scheduled backups that are due, and returns how many.
+func StartBackups(ctx workflow.Context) (int, error) {
+	var started int
+	err := workflow.ExecuteActivity(scheduled(ctx, "Start the backups that are due"), backupScheduler.StartDueBackups).Get(ctx, &started)
+	return started, err
+}

@@ -105,10 +105,23 @@ func orCancelled(ctx workflow.Context, err error) error {
 // executeWait runs the present step's activity as a wait. The activity keeps its own deadline, so that it
 // can say what it was still waiting for.
 func executeWait[In any](ctx workflow.Context, o *execution, activity func(context.Context, In) error, in In) error {
+	return workflow.ExecuteActivity(asWait(ctx, o), activity, in).Get(ctx, nil)
+}
+
+// executeWaitWithResult is executeWait for an activity with a result.
+func executeWaitWithResult[In, Out any](
+	ctx workflow.Context, o *execution, activity func(context.Context, In) (Out, error), in In,
+) (Out, error) {
+	var out Out
+	err := workflow.ExecuteActivity(asWait(ctx, o), activity, in).Get(ctx, &out)
+	return out, err
+}
+
+func asWait(ctx workflow.Context, o *execution) workflow.Context {
 	waiting := options(o.progress.Step, 0)
 	waiting.TaskQueue = waitQueue(workflow.GetInfo(ctx).TaskQueueName)
 	waiting.StartToCloseTimeout, waiting.HeartbeatTimeout, waiting.WaitForCancellation = workerOutage, waitHeartbeatTimeout, false
-	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, waiting), activity, in).Get(ctx, nil)
+	return workflow.WithActivityOptions(ctx, waiting)
 }
 
 // markdown escapes text for the Temporal UI. Hosts and controllers write some of it.

@@ -25,7 +25,7 @@ func (o *execution) update(ctx workflow.Context) error {
 	if o.Building {
 		return o.build(ctx)
 	}
-	if err := steps(ctx, o.tryFlags, o.prepareHosts); err != nil {
+	if err := steps(ctx, o.tryFlags, o.prepareHosts, o.backUp); err != nil {
 		return err
 	}
 	for _, o.change = range o.Changes {
@@ -95,9 +95,7 @@ func (o *execution) correctAddonDrift(ctx workflow.Context) error {
 	if err != nil {
 		return err
 	}
-	if drift.Warning != "" {
-		o.result.Warnings = append(o.result.Warnings, drift.Warning)
-	}
+	o.warn(drift.Warning)
 	for _, name := range drift.Addons {
 		o.enter(ctx, cluster.Updating)
 		if err := o.installAddon(ctx, "Install the add-on "+name+" again", contract.Addon{Name: name}, true); err != nil {

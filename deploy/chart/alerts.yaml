@@ -37,6 +37,11 @@ groups:
         for: 1h
         labels: {severity: critical}
         annotations: {summary: "A certificate has under 14 days left, and has not been renewed. See slipway list -A."}
+      - alert: SlipwayBackupsFailing
+        expr: max by (concern) (slipway_cluster_concerns{concern=~"backup-failed|backup-overdue"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "Clusters' backups have failed, or are overdue. See slipway list -A."}
       - alert: SlipwayEndOfLife
         expr: max by (concern) (slipway_cluster_concerns{concern=~"end-of-life|near-end-of-life"}) > 0
         for: 1h

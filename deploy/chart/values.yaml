@@ -63,7 +63,7 @@ monitoring:
   enabled: false
   labels: {}
 
-# For both Deployments: certificates for Temporal or PostgreSQL, say, or a folder of templates.
+# For both Deployments: certificates for Temporal or PostgreSQL, say, or a folder of templates or backups.
 extraVolumes: []
 extraVolumeMounts: []
 extraEnv: []

@@ -15,7 +15,7 @@ import (
 
 var (
 	// marks are parts of keys, kubeconfigs and tokens.
-	marks = []string{"PRIVATE KEY-----", "client-key-data", "slw_", standin.TokenPrefix, "eyJhbGciOi"}
+	marks = []string{"PRIVATE KEY-----", "AGE-SECRET-KEY-1", "client-key-data", "slw_", standin.TokenPrefix, "eyJhbGciOi"}
 	// A bootstrap token, and text in base64, are found among the words.
 	word           = regexp.MustCompile(`[A-Za-z0-9+/._-]{16,}`)
 	bootstrapToken = regexp.MustCompile(`^[a-z0-9]{6}\.[a-z0-9]{16}\.?$`)

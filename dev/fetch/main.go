@@ -35,6 +35,9 @@ func fetch(ctx context.Context, hosts bool) error {
 		return err
 	}
 	wanted := []programs.Program{programs.PostgreSQL, programs.Temporal, programs.Kubernetes(programs.KubernetesVersions[0])}
+	if programs.HasS3() {
+		wanted = append(wanted, programs.SeaweedFS)
+	}
 	if hosts {
 		wanted = append(wanted, programs.Runc, programs.CoreDNS)
 		for _, version := range programs.KubernetesVersions[1:] {

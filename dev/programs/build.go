@@ -62,6 +62,12 @@ var (
 	}
 )
 
+// EtcdTools are for the long test and the benchmark that handle a snapshot by hand.
+var EtcdTools = Tool{
+	Module: "etcd", Doing: "Building etcdctl and etcdutl",
+	Binaries: map[string]string{"etcdctl": "go.etcd.io/etcd/etcdctl/v3", "etcdutl": "go.etcd.io/etcd/etcdutl/v3"},
+}
+
 // cacheName changes whenever the tool has to be built again.
 func (t Tool) cacheName(module string) (string, error) {
 	pins, err := os.ReadFile(filepath.Join(module, "go.mod"))

@@ -55,6 +55,14 @@ var (
 		Checksums: "https://github.com/coredns/coredns/releases/download/v{version}/coredns_{version}_linux_{arch}.tgz.sha256",
 		Member:    "coredns",
 	})
+	// SeaweedFS is the S3 server. Its makers publish no SHA-256 checksums, so it is never downloaded from them.
+	SeaweedFS = Program{
+		Name: "seaweedfs", Version: "4.18", Conda: []string{"seaweedfs"},
+		System: SystemPackage{Name: "seaweedfs", Patterns: []string{"/usr/local/bin/weed", "/usr/bin/weed"}},
+	}
+	Age = Program{
+		Name: "age", Version: "1.3.1", Conda: []string{"age"}, System: SystemPackage{Name: "age", Patterns: []string{"/usr/bin/age"}},
+	}
 	PostgreSQL = Program{
 		Name: "postgresql", Version: "18.6", Conda: []string{"postgresql"},
 		System: SystemPackage{
@@ -86,5 +94,15 @@ func pin(name, version, conda string, d Download) Program {
 
 // All lists the programs that tests run.
 func All() []Program {
-	return []Program{Temporal, PostgreSQL, Kubernetes(KubernetesVersions[0]), Helm, Gitea, Runc, OpenTofu, Compose, Prometheus}
+	all := []Program{Temporal, PostgreSQL, Kubernetes(KubernetesVersions[0]), Helm, Gitea, Runc, OpenTofu, Compose, Prometheus}
+	if HasS3() {
+		all = append(all, SeaweedFS)
+	}
+	return all
+}
+
+// HasS3 reports whether this machine has SeaweedFS, or can install it.
+func HasS3() bool {
+	_, conda := condaClient()
+	return conda || SeaweedFS.System.find() != ""
 }

@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
@@ -39,7 +40,7 @@ func (s simulator) reconcileHost(ctx context.Context, h *hosts.SlipwayHost) erro
 	report := hosts.AgentReport{
 		ObservedGeneration: h.Generation, State: hosts.AgentClean, Version: "simulated", Address: "127.0.0.1",
 		Preflight: []hosts.CheckResult{{Name: "os", Outcome: hosts.Pass}},
-		Features:  []string{hosts.TrialFeature, hosts.TaskFeature, hosts.BalancerFeature},
+		Features:  []string{hosts.TrialFeature, hosts.TaskFeature, hosts.BalancerFeature, hosts.RestoreFeature},
 	}
 	if h.Spec.Trial != nil {
 		report.Trial = try(*h.Spec.Trial)
@@ -53,20 +54,24 @@ func (s simulator) reconcileHost(ctx context.Context, h *hosts.SlipwayHost) erro
 		}
 	case claim != nil && !claim.Released:
 		report.State, report.ClaimID = hosts.AgentJoined, claim.ID
-		if h.Status.Agent.ClaimID != claim.ID {
-			s.apis.Cluster(h.Namespace).Join(h.Name, claim.ProviderID, claim.Version)
-		} else {
-			report.Task, report.Node = h.Status.Agent.Task, h.Status.Agent.Node
+		if err := s.runNode(ctx, h, &report); err != nil {
+			return err
 		}
-		if task := h.Spec.Task; task != nil && task.ID != report.Task.ID {
-			s.doTask(h, *task, &report)
+	}
+	var downloadErr error
+	if wanted := h.Spec.Restore; wanted != nil {
+		if h.Status.Agent.Restore.ID != wanted.ID {
+			_, downloadErr = s.fetchSnapshot(ctx, h)
+		}
+		if downloadErr == nil {
+			report.Restore = hosts.RestoreReport{ID: wanted.ID, Outcome: hosts.Pass, InPlace: report.State == hosts.AgentJoined}
 		}
 	}
 	if reflect.DeepEqual(h.Status.Agent, report) {
-		return nil
+		return downloadErr
 	}
 	h.Status.Agent = report
-	return s.Status().Update(ctx, h)
+	return cmp.Or(s.Status().Update(ctx, h), downloadErr)
 }
 
 // A simulated kubelet takes any flag but these.
@@ -77,7 +82,22 @@ const (
 	FatalFlag = "fatal-flag"
 )
 
-func (s simulator) doTask(h *hosts.SlipwayHost, task hosts.Task, report *hosts.AgentReport) {
+func (s simulator) runNode(ctx context.Context, h *hosts.SlipwayHost, report *hosts.AgentReport) error {
+	switch claim := h.Spec.Claim; {
+	case h.Status.Agent.ClaimID == claim.ID && h.Status.Agent.State == hosts.AgentJoined:
+		report.Task, report.Node = h.Status.Agent.Task, h.Status.Agent.Node
+	case h.Spec.Role == hosts.ControlPlaneRole:
+		return s.startControlPlane(ctx, h, report)
+	default:
+		s.apis.Cluster(h.Namespace).Join(h.Name, claim.ProviderID, claim.Version)
+	}
+	if task := h.Spec.Task; task != nil && task.ID != report.Task.ID {
+		return s.doTask(ctx, h, *task, report)
+	}
+	return nil
+}
+
+func (s simulator) doTask(ctx context.Context, h *hosts.SlipwayHost, task hosts.Task, report *hosts.AgentReport) error {
 	report.Task = hosts.TaskReport{ID: task.ID, Outcome: hosts.Pass}
 	for _, p := range task.Preparations {
 		if trial := try(ptr.Deref(p.Trial, hosts.Trial{})); trial.Outcome != hosts.Pass {
@@ -85,6 +105,13 @@ func (s simulator) doTask(h *hosts.SlipwayHost, task hosts.Task, report *hosts.A
 		}
 	}
 	switch {
+	case task.Action == hosts.TaskRestore:
+		return s.loadSnapshot(ctx, h)
+	case task.Action == hosts.TaskRestart:
+		s.apis.Cluster(h.Namespace).Join(h.Name, h.Spec.Claim.ProviderID, cmp.Or(report.Node.Version, h.Spec.Claim.Version))
+		if h.Spec.Role == hosts.ControlPlaneRole {
+			return s.startPods(ctx, h)
+		}
 	case task.Action != hosts.TaskUpdate:
 	case slices.Contains(task.Node.KubeletFlags, "--"+FatalFlag+"="+h.Name):
 		report.Task.Outcome, report.Task.Message = hosts.Fail, "kubelet keeps exiting: --"+FatalFlag+". The host has undone the update"
@@ -92,6 +119,7 @@ func (s simulator) doTask(h *hosts.SlipwayHost, task hosts.Task, report *hosts.A
 		report.Node = hosts.NodeReport{Version: task.Node.Version, Digest: task.Digest}
 		s.apis.Cluster(h.Namespace).SetKubeletVersion(h.Name, task.Node.Version)
 	}
+	return nil
 }
 
 func try(trial hosts.Trial) hosts.TrialReport {

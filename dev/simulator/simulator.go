@@ -141,7 +141,8 @@ func (s simulator) publishKubeconfig(ctx context.Context, owner client.Object) e
 			Namespace: owner.GetNamespace(), Name: owner.GetName() + "-kubeconfig",
 			Labels: map[string]string{clusterv1.ClusterNameLabel: owner.GetName()},
 		},
-		Type: clusterv1.ClusterSecretType, Data: map[string][]byte{"value": value},
+		// It lacks Cluster API's type, so that a kubeadm control plane does not try to renew it.
+		Data: map[string][]byte{"value": value},
 	}
 	if err := errors.Join(err, controllerutil.SetOwnerReference(owner, secret, s.Scheme())); err != nil {
 		return err

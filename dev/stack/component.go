@@ -37,7 +37,7 @@ type component struct {
 
 // components has each one's description by its name. Describing one chooses its ports.
 var components = map[string]func(*Stack) component{
-	"postgres": (*Stack).postgres, "temporal": (*Stack).temporal, "gitea": (*Stack).gitea,
+	"postgres": (*Stack).postgres, "temporal": (*Stack).temporal, "gitea": (*Stack).gitea, "s3": (*Stack).s3,
 	"etcd": (*Stack).etcd, "apiserver": (*Stack).apiserver, "controller-manager": (*Stack).controllerManager,
 	"capi": manager("capi"), "capi-bootstrap": manager("capi-bootstrap"), "capi-control-plane": manager("capi-control-plane"),
 	"simulator": (*Stack).simulator, "gateway": (*Stack).gateway, "provider": (*Stack).provider, "api": (*Stack).api,

@@ -85,7 +85,7 @@ func (s *Stack) Down(ctx context.Context) error {
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	if s.HasHosts() {
+	if s.removeS3Sockets(); s.HasHosts() {
 		if _, err := process.Output(s.Dev(ctx, "testbed", "down")); err != nil {
 			return err
 		}

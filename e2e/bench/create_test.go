@@ -20,8 +20,12 @@ import (
 	"github.com/slipway/slipway/internal/workload"
 )
 
-//go:embed kubeadm.sh
-var kubeadmScript string
+var (
+	//go:embed prepare.sh
+	prepareScript string
+	//go:embed kubeadm.sh
+	kubeadmScript string
+)
 
 // BenchmarkCreate takes two blank hosts to two Ready nodes in each of three ways, by turns.
 func BenchmarkCreate(b *testing.B) {
@@ -88,7 +92,7 @@ func (s site) byKubectl() float64 {
 
 func (s site) byKubeadm() float64 {
 	return profiled(s.Stack, "kubeadm", func() {
-		admin := s.Run(kubeadmScript, s.Stack.Outside("mirror"))
+		admin := s.Run(prepareScript+kubeadmScript, s.Stack.Outside("mirror"))
 		s.awaitNodes(func() (kubeconfig.Config, error) { return kubeconfig.Parse([]byte(admin), "") })
 	})
 }

@@ -112,7 +112,7 @@ func onStack(b *testing.B, hosts bool, measure func(*stacktest.User)) {
 	b.Helper()
 	fixture := stacktest.Fixture{Name: "bench", Start: func(ctx context.Context, s *stack.Stack) error {
 		s.Settings = []string{"SLIPWAY_WORKER_HEALTH_INTERVAL=5m", "SLIPWAY_WORKER_SWEEP_INTERVAL=1m"}
-		return s.Up(ctx, hosts)
+		return s.UpWithBackups(ctx, hosts)
 	}}
 	defer func() {
 		fixture.KeepLogs()

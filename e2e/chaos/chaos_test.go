@@ -24,6 +24,7 @@ import (
 	"github.com/slipway/slipway/dev/simulator"
 	"github.com/slipway/slipway/dev/stack"
 	"github.com/slipway/slipway/dev/stacktest"
+	"github.com/slipway/slipway/internal/model/contract"
 )
 
 var (
@@ -44,7 +45,7 @@ var fixture = stacktest.Fixture{Name: "chaos", Start: func(ctx context.Context, 
 	s.Gitea, s.Settings = true, []string{
 		"SLIPWAY_WORKER_SWEEP_INTERVAL=10s", "SLIPWAY_DEADLINES_RELEASE=10m", fmt.Sprint("SLIPWAY_WORKER_INSTALLS=", atOnce()/5),
 	}
-	if err := errors.Join(stacktest.Build(ctx), s.Up(ctx, false)); err != nil {
+	if err := errors.Join(stacktest.Build(ctx), s.UpWithBackups(ctx, false)); err != nil {
 		return err
 	}
 	return s.Start(ctx, "worker-2")
@@ -61,7 +62,10 @@ func TestChaos(t *testing.T) {
 		u.Run(`kubectl create secret generic "$1" --from-file=value="$1"`, name)
 	}
 
-	c.buildOnHosts()
+	u.Run(`slipway secret allow local-s3 && echo "$1" | slipway backup-location set -f -`, u.Stack.LocalLocation())
+	c.buildOnHosts(ownFile("1"))
+	c.buildOnHosts(safeFile())
+	u.Run(`slipway backup create "$1"`, safe)
 	charts := httptest.NewServer(http.NotFoundHandler())
 	defer charts.Close()
 	choices := &chooser{api: c.api, charts: charts.URL, names: clusterNames(), busy: map[string]int{}}
@@ -104,6 +108,15 @@ func TestChaos(t *testing.T) {
 		require.Empty(t, findings)
 	})
 
+	// The next backup clears away what those that were stopped have left.
+	u.Run(`slipway backup create "$1"`, safe)
+	store, err := check.Backend.Locations.Open(t.Context(), "local", contract.Target{Organization: "chaos", Name: safe})
+	require.NoError(t, err)
+	unfinished, err := store.Unfinished(t.Context())
+	assert.Empty(t, unfinished, err)
+	kept, err := store.List(t.Context())
+	assert.LessOrEqual(t, len(kept), safeFile().Backup.Keep, err)
+
 	for _, cluster := range c.clusters(t) {
 		running.Go(func() error { return c.await(c.api.DeleteCluster(t.Context(), cluster.Name, client.Deletion{})) })
 	}
@@ -115,14 +128,14 @@ func TestChaos(t *testing.T) {
 	})
 }
 
-func (c caller) buildOnHosts() {
+func (c caller) buildOnHosts(file client.Spec) {
 	ctx := c.T.Context()
-	create, err := c.api.CreateCluster(ctx, ownFile("1"))
+	create, err := c.api.CreateCluster(ctx, file)
 	require.NoError(c.T, err)
 	for _, role := range []string{"control-plane", "workers"} {
 		joinConfig := c.Await(patience,
-			`curl -fsS -H "Authorization: Bearer $SLIPWAY_TOKEN" "$SLIPWAY_SERVER/v1/orgs/chaos/clusters/own/bootstrap-kubeconfig?role=`+
-				role+`"`)
+			`curl -fsS -H "Authorization: Bearer $SLIPWAY_TOKEN" "$SLIPWAY_SERVER/v1/orgs/chaos/clusters/`+file.Name+
+				`/bootstrap-kubeconfig?role=`+role+`"`)
 		require.NoError(c.T, simulator.Enrol(ctx, []byte(joinConfig), simulator.HostPrefix+role))
 	}
 	require.NoError(c.T, c.await(create, nil))

@@ -18,9 +18,10 @@ import (
 
 var imported = []string{"x", "y"}
 
-// clusterNames also has own, which runs on hosts, is made before the faults begin, and is only ever updated or rebooted.
+// clusterNames also has two that run on hosts, and are made before the faults begin. own is only ever updated or rebooted,
+// and safe backed up or restored.
 func clusterNames() []string {
-	names := append([]string{own}, imported...)
+	names := append([]string{own, safe}, imported...)
 	for i := range atOnce() * 4 / 3 {
 		names = append(names, fmt.Sprint("c", i))
 	}
@@ -28,7 +29,7 @@ func clusterNames() []string {
 }
 
 const (
-	own = "own"
+	own, safe = "own", "safe"
 	// retry stands for slipway retry, which is a workflow of the kind that failed.
 	retry = "Retry"
 	// badAddon names a chart that its repository does not have.
@@ -130,6 +131,10 @@ func fitting(random *rand.Rand, name string, cluster client.Cluster, exists bool
 	switch {
 	case name == own:
 		return pick(random, operation.UpdateCluster, operation.UpdateCluster, operation.MaintainHost)
+	case name == safe && cluster.Status == client.StatusRunning:
+		return pick(random, operation.BackupCluster, operation.RestoreCluster)
+	case name == safe:
+		return pick(random, retry, operation.RestoreCluster)
 	case isImport && (!exists || cluster.Status == client.StatusBootstrapError):
 		return operation.ImportCluster
 	case !exists:
@@ -156,6 +161,10 @@ func ownFile(verbosity string) client.Spec {
 		Name: own, Organization: "chaos", Template: "simulated-hosts", Version: "1.34",
 		ControlPlane: client.ControlPlane{Endpoint: "127.0.0.1:1"}, KubeletArgs: map[string]string{"v": verbosity},
 	}
+}
+
+func safeFile() client.Spec {
+	return client.Spec{Name: safe, Template: "simulated-kubeadm", Backup: client.BackupSettings{Location: "local", Keep: 10}}
 }
 
 func randomFile(random *rand.Rand, name string) client.Spec {

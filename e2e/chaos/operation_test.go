@@ -105,6 +105,8 @@ func (c caller) start(ctx context.Context, op action) (id string, answered bool)
 			input = op.spec
 		case operation.MaintainHost:
 			input = operation.MaintainInput{Target: target, Action: operation.Reboot, Role: "workers"}
+		case operation.RestoreCluster:
+			input = operation.RestoreInput{Target: target, RestoreRequest: client.RestoreRequest{From: client.LatestBackup}}
 		case operation.ImportCluster:
 			input = json.RawMessage(fmt.Sprintf(
 				`{"name": %q, "organization": "chaos", "kubeconfigSecret": {"namespace": "default", "name": %[1]q}}`, op.spec.Name))
@@ -133,6 +135,10 @@ func (c caller) start(ctx context.Context, op action) (id string, answered bool)
 		started, err = c.api.ImportCluster(ctx, client.Import{Name: name, Kubeconfig: c.Stack.StandIn(name)}, key)
 	case operation.MaintainHost:
 		started, err = c.api.RebootRole(ctx, name, "workers", key)
+	case operation.BackupCluster:
+		started, err = c.api.BackupCluster(ctx, name, client.BackupRequest{}, key)
+	case operation.RestoreCluster:
+		started, err = c.api.RestoreCluster(ctx, name, client.RestoreRequest{From: client.LatestBackup}, key)
 	case retry:
 		started, err = c.api.Retry(ctx, name, key)
 	case operation.PauseCluster:

@@ -48,6 +48,16 @@ func TestFaults(t *testing.T) {
 	for _, f := range []fault{failBefore, failAfter, cancelAt} {
 		t.Run(string(f), func(t *testing.T) {
 			t.Parallel()
+			// Most of the time goes into waits for retries, so this has an organization of its own, beside the rest.
+			var beside sync.WaitGroup
+			defer beside.Wait()
+			backups := new(faultInjector)
+			beside.Go(func() {
+				t.Run("backups", func(t *testing.T) {
+					backups = newUser(t).startFaultInjector(f)
+					backups.lifeFromBackups()
+				})
+			})
 			u := newUser(t)
 			s := u.startFaultInjector(f)
 			u.Run(`echo "$1" | slipway secret set word`, password)
@@ -56,13 +66,15 @@ func TestFaults(t *testing.T) {
 			s.rolloutAndDeletes()
 			s.lifeOfAnImport()
 			s.lifeInPlace()
+			s.do(operation.StartBackups, "")
 			s.do(operation.Sweep, "")
 			s.do(operation.CheckHealth, "")
 			s.do(operation.ReadVersions, "")
 			s.do(operation.UpdateAgents, "")
 			u.checkPromise(s.excused...)
+			beside.Wait()
 			for _, name := range registered() {
-				assert.True(t, s.names[name], "no operation of this test came to %s", name)
+				assert.True(t, s.names[name] || backups.names[name], "no operation of this test came to %s", name)
 			}
 			t.Logf("%d faults in %d workflows", len(s.struck), len(s.operations))
 		})
@@ -117,6 +129,29 @@ func (s *faultInjector) lifeInPlace() {
 		s.do(operation.MaintainHost, "name: kept, host: sim-a, action: "+action)
 	}
 	assert.Equal(u.T, machine, u.machineOn("kept", "sim-a"))
+}
+
+// lifeFromBackups restores a cluster in place, on another host, which moves its endpoint, and after its delete.
+func (s *faultInjector) lifeFromBackups() {
+	u := s.worker.user
+	u.Run(`echo "$1" | slipway secret set word`, password)
+	u.setLocation()
+	u.kubeadmCluster("safe", "controlPlane: {nodeLocalBalancer: false}\naddons: ["+withSecret+"]\n")
+	u.enrol("safe", "control-plane", "spare")
+	u.inside("safe", `create configmap before`)
+	s.do(operation.BackupCluster, "name: safe")
+	for _, host := range []string{"sim-first", "sim-spare"} {
+		u.inside("safe", `create configmap after`)
+		s.do(operation.RestoreCluster, "name: safe, from: latest, retry: true, host: "+host)
+		u.checkRestored("safe", host, "sim-a")
+	}
+	u.Run(`slipway delete safe --yes`)
+	restored := s.begin(operation.RestoreCluster, "name: safe, from: latest, retry: true")
+	u.enrol("safe", "control-plane", "new")
+	u.enrol("safe", "workers", "b")
+	restored()
+	u.checkRestored("safe", "sim-new", "sim-b")
+	u.checkPromise()
 }
 
 // rolloutAndDeletes has what only happens when operations meet: a cancel that halts a rollout, a

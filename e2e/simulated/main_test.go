@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -67,6 +68,7 @@ func newUser(t *testing.T) *user {
 		// What an earlier run has left stays until now, so that it can be looked at.
 		u.Run(`slipway list | awk 'NR > 1 { print $1 }' | xargs -r -P 0 -n 1 slipway delete --yes --force --delete-workloads
 			slipway org delete "$SLIPWAY_ORG" && slipway org set "$SLIPWAY_ORG"`)
+		require.NoError(t, os.RemoveAll(u.Stack.Path("git", ".archive", name)))
 	}
 	return u
 }

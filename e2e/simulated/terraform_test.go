@@ -91,4 +91,45 @@ func TestTerraform(t *testing.T) {
 	u.Run(`tofu destroy -auto-approve`)
 	assert.Empty(t, stacktest.JSON[[]client.Cluster](u.User, `slipway list -o json`))
 	u.checkPromise()
+	u.backUpByTerraform()
+}
+
+const backedUpCluster = `
+resource "slipway_backup_location" "l" {
+  name              = %q
+  url               = %q
+  access_key_id     = "slipway"
+  secret_access_key = { secret_ref = "s3" }
+}
+resource "slipway_cluster" "b" {
+  name     = "b"
+  template = "simulated-kubeadm"
+  wait     = false
+  backup   = { location = slipway_backup_location.l.name, keep = 2 }
+}
+`
+
+func (u *user) backUpByTerraform() {
+	t, address := u.T, u.Stack.S3URL(u.organization)
+	const apply, location = `tofu apply -auto-approve`, `slipway backup-location get first -o json`
+	want := func(name, url string) { u.Write("a.tf", fmt.Sprintf(backedUpCluster, name, url)) }
+	u.Run(`echo "$1" | slipway secret set s3 && sed -i '/^resource/,$d' main.tf`, u.Stack.Token)
+	want("first", strings.Replace(address, "backups", "no-bucket", 1))
+	assert.Regexp(t, `could\s+not\s+write\s+a\s+trial\s+object`, u.Fail(apply+` -target slipway_backup_location.l`))
+	want("first", address)
+	assert.Contains(t, u.Run(apply), "2 added")
+	assert.Equal(t, client.BackupSettings{Location: "first", Keep: 2}, u.Cluster("b").Spec.Backup)
+
+	u.Run(location + ` | sed 's/?/-other?/' | slipway backup-location set -f -`)
+	u.Run(`tofu state rm slipway_backup_location.l`)
+	assert.Regexp(t, `import\s+it\s+as\s+terraform/first`, u.Fail(apply))
+	u.Run(`tofu import slipway_backup_location.l first`)
+	assert.Contains(t, u.Run(apply+` -target slipway_backup_location.l`), "0 added, 1 changed, 0 destroyed")
+	assert.NotContains(t, u.Run(location), "-other")
+	u.Run(`tofu plan -detailed-exitcode -target slipway_backup_location.l`)
+	want("second", address)
+	assert.Contains(t, u.Run(`tofu plan -target slipway_backup_location.l`), "must be replaced")
+	want("first", address)
+	u.Run(`tofu destroy -auto-approve`)
+	assert.Contains(t, u.Fail(location), "no backup location")
 }

@@ -32,10 +32,10 @@ func (u *user) everything(t require.TestingT) []string {
 	for _, c := range stacktest.JSON[[]client.Cluster](u.User, `slipway list -o json`) {
 		all = append(all, fmt.Sprint(c.Name, c.Status, c.ETag, c.Paused, c.Revision, c.Version),
 			u.Check(t, `slipway get "$1" --spec; kubectl -n "$2" get cluster,machinedeployments,machines,slipwayhosts --no-headers \
-				-o custom-columns=:.metadata.uid,:.metadata.deletionTimestamp,:.spec.paused,:.spec.replicas,:.spec.setAside.reason`,
+				-o custom-columns=$(echo :.metadata.{uid,deletionTimestamp} :.spec.{paused,replicas,setAside.reason,restore} | tr " " ,)`,
 				c.Name, c.Namespace))
 	}
-	return append(all, u.Check(t, `slipway list --status deleted`))
+	return append(all, u.Check(t, `slipway list --status deleted | cut -d " " -f 1`))
 }
 
 // testStopsBeforeTheFirstEffect cancels and terminates an operation of every kind, at each step that it
@@ -52,6 +52,9 @@ func testStopsBeforeTheFirstEffect(t *testing.T) {
 	u.Run(`slipway pause paused`)
 	u.standIn("theirs")
 	u.Run(`kubectl create secret generic "$SLIPWAY_ORG" --from-file=value=theirs`)
+	u.setLocation()
+	u.kubeadmCluster("safe", "version: 1.33\n")
+	u.backUp("safe")
 
 	const own = "name: own, template: simulated-hosts, controlPlane: {endpoint: '127.0.0.1:1'}"
 	operations := []struct {
@@ -73,6 +76,10 @@ func testStopsBeforeTheFirstEffect(t *testing.T) {
 		{operation.ReinstateHost, "name: own, host: sim-aside", nil},
 		{operation.PauseCluster, "name: own", nil},
 		{operation.ResumeCluster, "name: paused", nil},
+		{operation.BackupCluster, "name: safe", nil},
+		{operation.RestoreCluster, "name: safe, from: latest", []string{"CheckBackup", "FetchBackup", "TakeBackup"}},
+		{operation.UpdateCluster, "name: safe, template: simulated-kubeadm, backup: {location: local}, version: '1.34'",
+			[]string{"TakeBackup"}},
 	}
 	before := u.everything(t)
 	var kinds registry
@@ -99,7 +106,8 @@ func testStopsBeforeTheFirstEffect(t *testing.T) {
 			stop(terminateAfter, activity)
 		}
 	}
-	assert.ElementsMatch(t, []string{operation.Sweep, operation.CheckHealth, operation.ReadVersions, operation.UpdateAgents},
+	assert.ElementsMatch(t,
+		[]string{operation.Sweep, operation.CheckHealth, operation.ReadVersions, operation.UpdateAgents, operation.StartBackups},
 		kinds, "every kind of operation needs a row here")
 
 	assert.ErrorContains(t, s.try(only+"nothing", operation.UpdateCluster, own+", version: '1.2'"), "version")

@@ -29,7 +29,7 @@ type worker struct {
 func (u *user) startWorker(interceptors []interceptor.WorkerInterceptor, flags ...string) *worker {
 	u.T.Helper()
 	flags = append(flags, "--temporal-task-queue="+u.organization, "--worker-sweep-interval=8760h", "--worker-health-interval=8760h",
-		"--worker-agents-interval=8760h")
+		"--worker-agents-interval=8760h", "--worker-backups-interval=8760h")
 	w := &worker{Backend: backendtest.Open(u.User, flags...), user: u}
 	ctx, stop := context.WithCancel(context.Background())
 	started := make(chan struct{})

@@ -63,10 +63,13 @@ func (a *agent) followClaim(ctx context.Context, host *hosts.SlipwayHost) error 
 }
 
 // leaveEtcd comes before every wipe, and fails if that must wait. A removal that is forced, or whose
-// host is gone, tries and goes on. Where the whole cluster is deleted, there is no quorum to keep.
+// host is gone, tries and goes on. Where the whole cluster is deleted or restored, there is no quorum to keep.
 func (a *agent) leaveEtcd(ctx context.Context, host *hosts.SlipwayHost) error {
 	if a.state.Work.ClaimID == "" || host != nil && host.Spec.ClusterDeleted {
 		return nil
+	}
+	if host != nil && host.Spec.Claim != nil && host.Spec.Claim.Superseded {
+		return a.node(host).KeepEtcdData(ctx)
 	}
 	err := a.node(host).LeaveEtcd(ctx, a.state.Work.Traces)
 	if err == nil || ctx.Err() != nil {
@@ -159,12 +162,21 @@ func (a *agent) bootstrap(ctx context.Context, host *hosts.SlipwayHost) error {
 	if err != nil {
 		return a.fail(ctx, host, err)
 	}
+	// Without its data, the plan would start an empty cluster that every node trusts.
+	if id := node.RestoreOf(plan); id != "" && !a.holdsReady(host, id) {
+		return errors.New("its bootstrap data is of a restore that has stopped; run slipway retry " + host.Spec.ClusterName)
+	}
 	if w.Attempts++; w.Attempts > maxAttempts {
 		return a.fail(ctx, host, errors.New("the bootstrap was interrupted again and again"))
 	}
 	w.Traces, w.Began = n.TracesOf(plan), a.connection.Load().serverTime().Unix()
 	if err := a.enter(ctx, host, hosts.AgentBootstrapping); err != nil {
 		return err
+	}
+	if node.RestoreOf(plan) != "" {
+		if err := n.SeedEtcd(*host.Spec.Restore); err != nil {
+			return a.fail(ctx, host, err)
+		}
 	}
 	switch err := n.Bootstrap(ctx, plan); {
 	case err == nil:

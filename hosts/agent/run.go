@@ -54,6 +54,8 @@ type agent struct {
 	download            error
 }
 
+var features = []string{hosts.TrialFeature, hosts.TaskFeature, hosts.BalancerFeature, hosts.SelfUpdateFeature, hosts.RestoreFeature}
+
 var errLeft = errors.New("the host has left")
 
 func run(ctx context.Context) error {
@@ -145,7 +147,8 @@ func (a *agent) act(ctx context.Context, host *hosts.SlipwayHost) error {
 	if err := a.followTrial(ctx, host); err != nil {
 		return err
 	}
-	return errors.Join(upkeep, a.followClaim(ctx, host), a.followTask(ctx, host), a.rotateCertificate(ctx), a.followAgentBuild(ctx, host))
+	return errors.Join(upkeep, a.followClaim(ctx, host), a.followRestore(ctx, host), a.followTask(ctx, host),
+		a.rotateCertificate(ctx), a.followAgentBuild(ctx, host))
 }
 
 // maintain looks after a node, even while the management cluster is out of reach, and checks it again.
@@ -177,7 +180,7 @@ func (a *agent) node(host *hosts.SlipwayHost) node.Node {
 		Name: a.state.Identity.Name, Role: a.state.Scope.Role, Settings: a.state.Work.Settings, Passwords: a.secret, Output: a.log,
 	}
 	if host != nil {
-		n.Settings = host.Spec.Settings
+		n.Settings, n.Restores = host.Spec.Settings, host.Spec.Restores
 	}
 	return n
 }
@@ -195,7 +198,8 @@ func (a *agent) report(ctx context.Context, host *hosts.SlipwayHost) bool {
 	report := hosts.AgentReport{
 		ObservedGeneration: host.Generation,
 		Version:            version.Version,
-		Features:           []string{hosts.TrialFeature, hosts.TaskFeature, hosts.BalancerFeature, hosts.SelfUpdateFeature},
+		Features:           features,
+		Restore:            a.state.Restore,
 		Architecture:       runtime.GOARCH,
 		SelfUpdate:         a.state.SelfUpdate,
 		Task:               w.Task,

@@ -40,6 +40,8 @@ type state struct {
 	Trying bool              `json:"trying,omitempty"`
 	// SelfUpdate has no outcome from just before the agent replaces itself until the next one has run.
 	SelfUpdate hosts.SelfUpdateReport `json:"selfUpdate,omitzero"`
+	// Restore is about the snapshot that the host has, or is fetching.
+	Restore hosts.RestoreReport `json:"restore,omitzero"`
 	// Leaving is set once the host has been released, and is never unset.
 	Leaving bool `json:"leaving,omitempty"`
 }
@@ -67,13 +69,14 @@ type work struct {
 
 	Node hosts.NodeReport `json:"node,omitzero"`
 	Task hosts.TaskReport `json:"task,omitzero"`
-	// Update or Rebooting is set from just before the task stops anything until it has ended.
-	Update    *update `json:"update,omitempty"`
-	Rebooting bool    `json:"rebooting,omitempty"`
+	// Update, Rebooting or Restoring is set from just before the task stops anything until it has ended.
+	Update    *update    `json:"update,omitempty"`
+	Rebooting bool       `json:"rebooting,omitempty"`
+	Restoring *restoring `json:"restoring,omitempty"`
 }
 
 // committed reports whether a task has come so far that it must be finished.
-func (w work) committed() bool { return w.Update != nil || w.Rebooting }
+func (w work) committed() bool { return w.Update != nil || w.Rebooting || w.Restoring != nil }
 
 // An update is one that is under way.
 type update struct {
@@ -82,6 +85,14 @@ type update struct {
 	// Failure is set once it is being undone.
 	Failure  string `json:"failure,omitempty"`
 	KeepEtcd bool   `json:"keepEtcd,omitempty"`
+}
+
+// restoring is a restore in place that is under way.
+type restoring struct {
+	// Replaced is the folder for the old data.
+	Replaced string `json:"replaced"`
+	// Failure is set once it is being undone.
+	Failure string `json:"failure,omitempty"`
 }
 
 // loadState returns the zero state on a host that has never enrolled.

@@ -37,7 +37,7 @@ func (a *agent) followTask(ctx context.Context, host *hosts.SlipwayHost) error {
 	if err == nil && w.committed() {
 		return a.finishTask(ctx, host)
 	}
-	w.Update, w.Rebooting = nil, false
+	w.Update, w.Rebooting, w.Restoring = nil, false, nil
 	return a.endTask(ctx, outcomeOf(err), err)
 }
 
@@ -53,6 +53,12 @@ func (a *agent) beginTask(ctx context.Context, host *hosts.SlipwayHost, task hos
 			return err
 		}
 		return a.state.save()
+	case task.Action == hosts.TaskRestore:
+		return a.beginRestore(host, task)
+	case task.Action == hosts.TaskRestart:
+		w.Task.Restarted = time.Now().Unix()
+		a.tell(ctx, host, "restarting its kubelet")
+		return a.node(host).RestartKubelet(ctx, task.NewNode)
 	case task.Action == hosts.TaskUpdate && task.Node != nil:
 		return a.beginUpdate(ctx, host, task)
 	case task.Action == hosts.TaskUpgradeAddons && task.Node != nil:
@@ -100,7 +106,7 @@ func (a *agent) beginUpdate(ctx context.Context, host *hosts.SlipwayHost, task h
 	return a.state.save()
 }
 
-// finishTask does what is left of an update or a reboot that has begun. host is nil while Slipway is out of reach.
+// finishTask does what is left of an update, a reboot or a restore that has begun. host is nil while Slipway is out of reach.
 func (a *agent) finishTask(ctx context.Context, host *hosts.SlipwayHost) error {
 	switch w := &a.state.Work; {
 	case host != nil && released(host):
@@ -108,6 +114,8 @@ func (a *agent) finishTask(ctx context.Context, host *hosts.SlipwayHost) error {
 		return a.finishUpdate(ctx, host)
 	case w.Rebooting:
 		return a.finishReboot(ctx, host)
+	case w.Restoring != nil:
+		return a.finishRestore(ctx, host)
 	case w.Task.Outcome == "":
 		w.Task = hosts.TaskReport{}
 	}
@@ -173,7 +181,8 @@ func (a *agent) endTask(ctx context.Context, outcome hosts.Outcome, cause error)
 		return ctx.Err()
 	}
 	w := &a.state.Work
-	if w.Update, w.Rebooting, w.Task.Outcome, w.Task.Message = nil, false, outcome, ""; cause != nil {
+	w.Update, w.Rebooting, w.Restoring = nil, false, nil
+	if w.Task.Outcome, w.Task.Message = outcome, ""; cause != nil {
 		w.Task.Message = a.brief(cause.Error())
 	}
 	a.log.Printf("the task has ended: %s", cmp.Or(w.Task.Message, "done"))

@@ -56,6 +56,10 @@ type HostSpec struct {
 	ControlPlanes []string `json:"controlPlanes,omitempty"`
 	// Agent is the build that the host is to run.
 	Agent *AgentBuild `json:"agent,omitempty"`
+	// Restore is the snapshot that the host is to hold ready.
+	Restore *Restore `json:"restore,omitempty"`
+	// Restores is the Cluster's count. The floating address goes to the control planes that have the highest.
+	Restores int `json:"restores,omitempty"`
 }
 
 // A Claim is one machine's hold on a host.
@@ -71,6 +75,8 @@ type Claim struct {
 	DataSecretName string `json:"dataSecretName,omitempty"`
 	// Released tells the agent to wipe what it did for this claim.
 	Released bool `json:"released,omitempty"`
+	// Superseded is set where a restore has released the claim. The host then keeps etcd's data, and does not wait to leave etcd.
+	Superseded bool `json:"superseded,omitempty"`
 }
 
 // SetAside says why a host is not to be used.
@@ -133,6 +139,8 @@ type AgentReport struct {
 	Node NodeReport `json:"node,omitzero"`
 	// +optional
 	SelfUpdate SelfUpdateReport `json:"selfUpdate,omitzero"`
+	// +optional
+	Restore RestoreReport `json:"restore,omitzero"`
 	// Architecture is amd64 or arm64.
 	// +kubebuilder:validation:MaxLength=16
 	Architecture string `json:"architecture,omitempty"`

@@ -27,19 +27,23 @@ type Task struct {
 	Digest string `json:"digest,omitempty"`
 	// Endpoint is the cluster's HOST:PORT. A node goes back to it if an Update takes it off the node-local balancer.
 	Endpoint string `json:"endpoint,omitempty"`
+	// NewNode is for Restart. The node registers anew and may get another range of addresses, so its pods are removed.
+	NewNode bool `json:"newNode,omitempty"`
 }
 
 // TaskAction is the kind of a task.
 //
-// +kubebuilder:validation:Enum=Prepare;Update;UpgradeAddons;Reboot
+// +kubebuilder:validation:Enum=Prepare;Update;UpgradeAddons;Reboot;Restore;Restart
 type TaskAction string
 
-// The kinds of task. Once an Update or a Reboot has begun, the host finishes it with no link to the management cluster.
+// The kinds of task. Once an Update, a Reboot or a Restore has begun, the host finishes it with no link to the management cluster.
 const (
 	TaskPrepare       TaskAction = "Prepare"       // fetches and tries what updates need, and changes nothing that runs
 	TaskUpdate        TaskAction = "Update"        // restarts what differs, and goes back if that does not turn healthy
 	TaskUpgradeAddons TaskAction = "UpgradeAddons" // upgrades CoreDNS and kubeadm's roles
 	TaskReboot        TaskAction = "Reboot"
+	TaskRestore       TaskAction = "Restore" // puts the host's Restore in place of etcd's data, and goes back if that does not turn healthy
+	TaskRestart       TaskAction = "Restart" // restarts the kubelet, which then registers its node if the cluster lacks that
 )
 
 // A Preparation is one update that a host is to be ready for.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/internal/model/enrolment"
@@ -39,6 +41,7 @@ func (r *hostReconciler) register(manager ctrl.Manager) error {
 		For(&hosts.SlipwayHost{}).
 		Owns(&coordinationv1.Lease{}).
 		Watches(&hosts.SlipwayHostPolicy{}, ofCluster(client.Object.GetName)).
+		Watches(&clusterv1.Cluster{}, ofCluster(client.Object.GetName), builder.WithPredicates(predicate.AnnotationChangedPredicate{})).
 		Watches(&corev1.Secret{}, ofCluster(clusterLabel), builder.OnlyMetadata).
 		Watches(&clusterv1.Machine{}, ofCluster(clusterLabel), builder.WithPredicates(onlyDeletes)).
 		Watches(&hosts.SlipwayHost{}, ofCluster(clusterLabel), builder.WithPredicates(apiServerChanged)).
@@ -80,6 +83,7 @@ func (r *hostReconciler) keep(ctx context.Context, h host) error {
 		h.Spec.Settings = policy.Spec
 	}
 	h.Spec.ClusterDeleted = r.clusterDeleted(ctx, h)
+	r.countRestores(ctx, h)
 	if err := r.settleClaim(ctx, h); err != nil {
 		return err
 	}
@@ -93,6 +97,15 @@ func (r *hostReconciler) keep(ctx context.Context, h host) error {
 		return nil
 	}
 	return r.Update(ctx, h.SlipwayHost)
+}
+
+// countRestores leaves out a control plane that a restore has superseded, which must never hold the floating address again.
+func (r *hostReconciler) countRestores(ctx context.Context, h host) {
+	var cluster clusterv1.Cluster
+	err := r.Get(ctx, client.ObjectKey{Namespace: h.Namespace, Name: h.Spec.ClusterName}, &cluster)
+	if err == nil && h.Spec.Role == hosts.ControlPlaneRole && (h.Spec.Claim == nil || !h.Spec.Claim.Released) {
+		h.Spec.Restores, _ = strconv.Atoi(cluster.Annotations[hosts.RestoresAnnotation])
+	}
 }
 
 // listControlPlanes tells the node-local balancer where the API servers are, also on a node that is only just moving onto it.
@@ -141,19 +154,23 @@ func (p provider) machineOf(ctx context.Context, h host) (*clusterv1.Machine, er
 	return &machine, nil
 }
 
-// syncSecret copies the cluster's passwords, and the bootstrap data for as long as it is needed, to
+// syncSecret copies the cluster's passwords, and for as long as they are needed the bootstrap data and the key of a snapshot, to
 // the one Secret that the host may read.
 func (r *hostReconciler) syncSecret(ctx context.Context, h host) error {
-	credentials, data := h.Spec.Settings.CredentialsSecretName, ""
+	credentials, data, restore := h.Spec.Settings.CredentialsSecretName, "", ""
 	if claim := h.Spec.Claim; claim != nil && !claim.Released {
 		data = claim.DataSecretName
 	}
 	version := r.secretVersion(ctx, h.Namespace, credentials) + "/" + r.secretVersion(ctx, h.Namespace, data)
+	if h.Spec.Restore != nil {
+		restore = enrolment.RestoreSecret(h.Spec.ClusterName)
+		version += "/" + r.secretVersion(ctx, h.Namespace, restore)
+	}
 	if version == h.Spec.SecretVersion {
 		return nil
 	}
 	content := map[string][]byte{}
-	for _, name := range []string{credentials, data} {
+	for _, name := range []string{credentials, data, restore} {
 		var source corev1.Secret
 		if name == "" {
 			continue

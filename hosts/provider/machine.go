@@ -137,7 +137,12 @@ func (r machineReconciler) survey(
 	p.planes = slices.DeleteFunc(slices.Clone(all), func(h host) bool {
 		return h.Spec.Role != hosts.ControlPlaneRole || h.Spec.Claim == nil || h.Spec.Claim.Released
 	})
-	p.candidates = slices.DeleteFunc(all, func(h host) bool { return h.Spec.Role != p.role || p.pinned && h.Name != endpointHost })
+	only := endpointHost
+	// Once the machine has joined, any spare can take over from it.
+	if chosen := machine.Annotations[hosts.HostAnnotation]; chosen != "" && object.Spec.ProviderID == "" {
+		only = chosen
+	}
+	p.candidates = slices.DeleteFunc(all, func(h host) bool { return h.Spec.Role != p.role || only != "" && h.Name != only })
 	return p, err
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/slipway/slipway/internal/operation"
 	"github.com/slipway/slipway/internal/operation/admission"
 	"github.com/slipway/slipway/internal/operation/inspect"
+	"github.com/slipway/slipway/internal/operation/locations"
 	"github.com/slipway/slipway/internal/operation/temporalclient"
 	"github.com/slipway/slipway/internal/platform/agents"
 	"github.com/slipway/slipway/internal/platform/config"
@@ -35,9 +36,10 @@ type Backend struct {
 	Management *management.Client
 	Telemetry  *telemetry.Telemetry
 
-	// Guard limits where imported clusters and charts may be.
+	// Guard limits where imported clusters, charts and buckets may be.
 	Guard      dialguard.Guard
 	Inspector  inspect.Inspector
+	Locations  locations.Locations
 	Reviewer   admission.Reviewer
 	Operations *operation.Manager
 	Agents     *agents.Folder
@@ -73,10 +75,12 @@ func Open(ctx context.Context, c config.Config, builtIn fs.FS, t *telemetry.Tele
 	}
 	b.Inspector = inspect.Inspector{Management: b.Management, Guard: b.Guard}
 	b.Reviewer.Management, b.Reviewer.Guard, b.Reviewer.Inspector = b.Management, b.Guard, b.Inspector
+	b.Locations = locations.Locations{Records: b.DB.BackupLocations, Secrets: b.Management.Secrets, Guard: b.Guard}
+	b.Reviewer.Locations = b.Locations
 	b.Reviewer.Versions = admission.Versions{Listed: c.Versions, Default: b.Reviewer.Catalog.Mirror(), Guard: b.Guard}
 	b.Operations = &operation.Manager{
 		DB: b.DB, Management: b.Management, Temporal: b.Temporal, Reviewer: b.Reviewer, Telemetry: t,
-		Deadlines: c.Deadlines, LargeFiles: admission.NewSlots(1),
+		Deadlines: c.Deadlines, APIURL: c.API.URL, LargeFiles: admission.NewSlots(1),
 	}
 	return b, nil
 }

@@ -37,7 +37,8 @@ func listHosts(ctx context.Context, reader client.Reader, ref ownership.Ref, kno
 	for i := 0; i < len(list.Items) && len(known) > 0; i++ {
 		h := &list.Items[i]
 		report := &h.Status.Agent
-		texts := []*string{&h.Status.Message, &report.Problem, &report.Log, &report.Trial.Message, &report.Task.Message}
+		texts := []*string{&h.Status.Message, &report.Problem, &report.Log, &report.Trial.Message, &report.Task.Message,
+			&report.Restore.Message}
 		if h.Spec.SetAside != nil {
 			texts = append(texts, &h.Spec.SetAside.Reason, &h.Spec.SetAside.Log)
 		}

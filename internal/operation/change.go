@@ -28,8 +28,10 @@ const (
 func init() {
 	change := Kind{
 		Input: reflect.TypeFor[cluster.Spec](), Role: resource.Editor, Exclusive: true, EndsIn: cluster.Running,
-		Preliminary: []string{"TryFlags", "PrepareHosts", "IssueTokens", "LookForHosts", "FindDrift", "FindAddonDrift"},
-		admit:       admitChange, retryInput: fileToRetry,
+		Preliminary: []string{
+			"TryFlags", "PrepareHosts", "IssueTokens", "LookForHosts", "FindDrift", "FindAddonDrift", "TakeBackup", "PruneBackups",
+		},
+		admit: admitChange, retryInput: fileToRetry,
 		advice: advice{stuck: func(op postgres.Operation) string {
 			return "To stop waiting, run slipway cancel " + op.ClusterName + ", and then apply a corrected file"
 		}},
@@ -106,7 +108,8 @@ func admitChange(ctx context.Context, r *request) (decision, error) {
 			}
 		}
 		// The plan for a new cluster stands if nothing that it depends on can have changed.
-		if c == nil && seen == nil && missing == nil && len(organization.AddressPools) == 0 && spec.CloudAccount == "" {
+		if c == nil && seen == nil && missing == nil && len(organization.AddressPools) == 0 && spec.CloudAccount == "" &&
+			spec.Backup.Location == "" {
 			return r.takeChange(ctx, tx, reviewed, spec, plan)
 		}
 		c, plan, err := review(tx, c)
@@ -129,18 +132,30 @@ func (r *request) mayChange(ctx context.Context, db *postgres.DB, c *postgres.Cl
 	case c.Resolved.Imported && cluster.NeverRan(c.Status) && c.Holder == "":
 		return failure.New(failure.WrongStatus, "the import of %s has not finished; run slipway retry %[1]s", c.Name)
 	}
-	return refuseIfHeld(ctx, db, c)
+	return cmp.Or(refuseIfHeld(ctx, db, c), refuseDuringRestore(ctx, db, *c))
+}
+
+// takeFile gives c a file, for its caller to save.
+func takeFile(ctx context.Context, tx *postgres.DB, c *postgres.Cluster, spec cluster.Spec, resolved cluster.Resolved) error {
+	if !cluster.Same(c.Spec, spec) {
+		c.Generation = max(c.Generation, c.HighestGeneration) + 1
+	}
+	sameLocation := spec.Backup.Location == c.Spec.Backup.Location && spec.Backup.Location != ""
+	if c.Spec, c.Resolved = spec, resolved; sameLocation || c.Backups.Error == "" {
+		return nil
+	}
+	return tx.Clusters.NoteBackup(ctx, c.ID, postgres.BackupRecord{}, "error")
 }
 
 func (r *request) takeChange(ctx context.Context, tx *postgres.DB, c *postgres.Cluster, spec cluster.Spec, v planner.Plan) error {
 	if c.Paused && slices.ContainsFunc(v.Steps, func(s planner.Step) bool { return len(s.Roles) > 0 }) {
 		return failure.New(failure.WrongStatus, "%s is paused, so its machines cannot change; run slipway resume %[1]s first", c.Name)
 	}
-	if !cluster.Same(c.Spec, spec) {
-		c.Generation = max(c.Generation, c.HighestGeneration) + 1
-	}
 	r.op.Acceptance.Recovers = c.Status == cluster.UpdateError
-	c.Spec, c.Resolved = spec, v.Resolved
+	r.op.Acceptance.Backup = backupBefore(v, r.op.Acceptance.Recovers)
+	if err := takeFile(ctx, tx, c, spec, v.Resolved); err != nil {
+		return err
+	}
 	if v.Building {
 		c.Status = cluster.Pending
 	} else if len(v.Steps) > 0 {

@@ -101,7 +101,7 @@ func admitHost(ctx context.Context, r *request) (decision, error) {
 		if snapshot.LastOfItsRole(host) {
 			accepted.Warnings = []string{host.Name + " is the only node of " + host.Spec.Role + ", and no spare can take its place."}
 		}
-		return cmp.Or(CheckHostRemoval(r.op.Kind, *c, snapshot, host), checkControlPlaneIsFree(ctx, tx, *c, snapshot, host))
+		return cmp.Or(CheckHostRemoval(r.op.Kind, *c, snapshot, host, in.Force), checkControlPlaneIsFree(ctx, tx, *c, snapshot, host))
 	}, nil
 }
 

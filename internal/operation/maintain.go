@@ -1,6 +1,7 @@
 package operation
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"reflect"
@@ -93,7 +94,7 @@ func admitMaintenance(ctx context.Context, r *request) (decision, error) {
 			Action: in.Action, Hosts: len(nodes),
 			MaxUnavailable: c.Resolved.MaxUnavailable(accepted.Role), Drain: c.Resolved.DrainTimeout(),
 		}
-		if err := refuseIfHeld(ctx, tx, c); err != nil {
+		if err := cmp.Or(refuseIfHeld(ctx, tx, c), refuseDuringRestore(ctx, tx, *c)); err != nil {
 			return err
 		}
 		if err := r.checkMaintenance(ctx, tx, *c, snapshot, nodes); err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/contract"
+	"github.com/slipway/slipway/internal/model/resource"
 	"github.com/slipway/slipway/internal/operation/admission"
 	"github.com/slipway/slipway/internal/operation/temporalclient"
 	"github.com/slipway/slipway/internal/platform/telemetry"
@@ -23,6 +24,8 @@ type Manager struct {
 	Telemetry  *telemetry.Telemetry
 	// Deadlines are given to each operation as it is accepted.
 	Deadlines contract.Deadlines
+	// APIURL is where hosts reach the API, if the settings say.
+	APIURL string
 	// LargeFiles lets each organization have one large file evaluated at a time.
 	LargeFiles *admission.Slots
 }
@@ -42,6 +45,10 @@ func (m *Manager) CleanUp(ctx context.Context, op postgres.Operation) error {
 
 // ToRetry returns the operation that slipway retry means: the latest that has held the cluster.
 func (m *Manager) ToRetry(ctx context.Context, c postgres.Cluster) (postgres.Operation, error) {
+	return toRetry(ctx, m.DB, c)
+}
+
+func toRetry(ctx context.Context, db *postgres.DB, c postgres.Cluster) (postgres.Operation, error) {
 	var exclusive []string
 	for _, k := range Kinds() {
 		// One that leaves the status as it is cannot mend an error.
@@ -49,8 +56,12 @@ func (m *Manager) ToRetry(ctx context.Context, c postgres.Cluster) (postgres.Ope
 			exclusive = append(exclusive, k.Name)
 		}
 	}
-	// A delete that was cancelled before it began must never be what a retry starts.
-	return m.DB.Operations.ToRetry(ctx, c, exclusive, DeleteCluster)
+	// A delete or a restore that was cancelled before it began must never be what a retry starts.
+	last, err := db.Operations.ToRetry(ctx, c, exclusive, DeleteCluster, RestoreCluster)
+	if last.State == resource.Succeeded && last.Acceptance.Restore.UpdateUnfinished {
+		return db.Operations.ToRetry(ctx, c, []string{UpdateCluster})
+	}
+	return last, err
 }
 
 // RetryInput returns the input that starts an operation from ToRetry again.

@@ -6,12 +6,14 @@ const (
 	CheckHealth  = "CheckHealth"
 	ReadVersions = "ReadVersions"
 	UpdateAgents = "UpdateAgents"
+	StartBackups = "StartBackups"
 )
 
 // ScheduleID returns the ID of the Schedule that starts a workflow for the installation of a task queue.
 func ScheduleID(taskQueue, workflow string) string {
-	return taskQueue + "-" +
-		map[string]string{Sweep: "sweep", CheckHealth: "health", ReadVersions: "versions", UpdateAgents: "agents"}[workflow]
+	return taskQueue + "-" + map[string]string{
+		Sweep: "sweep", CheckHealth: "health", ReadVersions: "versions", UpdateAgents: "agents", StartBackups: "backups",
+	}[workflow]
 }
 
 const (

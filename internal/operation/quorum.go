@@ -11,6 +11,7 @@ import (
 	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/model/planner"
+	"github.com/slipway/slipway/internal/operation/inspect"
 	"github.com/slipway/slipway/internal/storage/postgres"
 )
 
@@ -24,7 +25,7 @@ func (m *Manager) snapshotUnderLock(ctx context.Context, c postgres.Cluster) (ma
 }
 
 // CheckHostRemoval refuses to take a host out of service where the cluster could not do without it.
-func CheckHostRemoval(kind string, c postgres.Cluster, snapshot management.Snapshot, host hosts.SlipwayHost) error {
+func CheckHostRemoval(kind string, c postgres.Cluster, snapshot management.Snapshot, host hosts.SlipwayHost, force bool) error {
 	machine, working := snapshot.MachineOn(host)
 	plane := working && host.Spec.Role == hosts.ControlPlaneRole
 	others := snapshot.Quorum(machine.Name)
@@ -34,6 +35,13 @@ func CheckHostRemoval(kind string, c postgres.Cluster, snapshot management.Snaps
 			"%s is not a node, so there is nothing to replace; to forget it, run slipway hosts remove", host.Name)
 	case working && c.Paused:
 		return failure.New(failure.WrongStatus, "%s is paused, so its machines cannot change; run slipway resume %[1]s first", c.Name)
+	case plane && host.Status.Silent && inspect.LostQuorum(c, snapshot) && c.Backups.Latest != "":
+		// There is no quorum left to keep, and a host that has been installed again needs its name for the restore.
+		if kind == RemoveHost && force {
+			return nil
+		}
+		return failure.New(failure.Protected, "%s. Remove %s first, with --force, only if its disk is lost and you need its name: "+
+			"a host that is merely cut off erases its etcd when it is back", inspect.WayOut(c, snapshot), host.Name)
 	case plane && others.Members == 0 && c.Resolved.Pinned():
 		return failure.New(failure.Protected, "%s is the only control plane of %s, whose endpoint is that host's own address, so no other "+
 			"host can take its place; apply controlPlane: {nodeLocalBalancer: true, count: 3} first",

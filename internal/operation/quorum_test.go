@@ -32,12 +32,12 @@ func controlPlaneOn(names ...string) management.Snapshot {
 
 func TestWhenAControlPlaneHostMayGo(t *testing.T) {
 	removeFirst := func(snapshot management.Snapshot) error {
-		return CheckHostRemoval(RemoveHost, postgres.Cluster{Name: "edge"}, snapshot, snapshot.Hosts[0])
+		return CheckHostRemoval(RemoveHost, postgres.Cluster{Name: "edge"}, snapshot, snapshot.Hosts[0], false)
 	}
 	assert.NoError(t, removeFirst(controlPlaneOn("a", "b", "c")))
 	assert.ErrorContains(t, removeFirst(controlPlaneOn("a")), "apply controlPlane.count: 3 first")
 	pinned, lone := postgres.Cluster{Resolved: cluster.Resolved{Provider: cluster.HostsProvider}}, controlPlaneOn("a")
-	assert.ErrorContains(t, CheckHostRemoval(RemoveHost, pinned, lone, lone.Hosts[0]), "no other host can take its place")
+	assert.ErrorContains(t, CheckHostRemoval(RemoveHost, pinned, lone, lone.Hosts[0], false), "no other host can take its place")
 
 	sick := controlPlaneOn("a", "b", "c")
 	sick.Hosts[1].Status.Phase = hosts.HostSilent

@@ -19,6 +19,8 @@ import (
 const (
 	// cordonKey is the annotation on a node that an operation has cordoned, and must uncordon. Other cordons are people's.
 	cordonKey = "slipway.dev/cordoned-by-operation"
+	// maintenanceKey is the annotation on the node of a host that is drained, so that a restore knows that cordon from people's.
+	maintenanceKey = "slipway.dev/cordoned-for-maintenance"
 	// appliedKey is the annotation with the labels and taints that an update has last given a node.
 	appliedKey = "slipway.dev/applied"
 )
@@ -90,13 +92,19 @@ func (c *Cluster) EndCordon(ctx context.Context, node *corev1.Node) error {
 	})
 }
 
-// SetUnschedulable cordons or uncordons a node as a person would.
-func (c *Cluster) SetUnschedulable(ctx context.Context, node *corev1.Node, unschedulable bool) error {
+// SetMaintenance cordons a node so that no operation uncordons it, or lifts any cordon.
+func (c *Cluster) SetMaintenance(ctx context.Context, node *corev1.Node, on bool) error {
 	return c.editNode(ctx, node, func(n *corev1.Node) {
-		n.Spec.Unschedulable = unschedulable
 		delete(n.Annotations, cordonKey)
+		delete(n.Annotations, maintenanceKey)
+		if n.Spec.Unschedulable = on; on {
+			metav1.SetMetaDataAnnotation(&n.ObjectMeta, maintenanceKey, "true")
+		}
 	})
 }
+
+// InMaintenance reports whether a node has the cordon of SetMaintenance.
+func InMaintenance(node *corev1.Node) bool { return node.Annotations[maintenanceKey] != "" }
 
 // LabelsAndTaints are those that a cluster's file gives a node.
 type LabelsAndTaints struct {

@@ -84,6 +84,16 @@ func (r certificateReader) RoundTrip(request *http.Request) (*http.Response, err
 	return response, err
 }
 
+// Version returns that of the API server.
+func (c *Cluster) Version(ctx context.Context) (string, error) {
+	var info kubeversion.Info
+	answer, err := c.RESTClient().Get().AbsPath("/version").DoRaw(ctx)
+	if err == nil {
+		err = json.Unmarshal(answer, &info)
+	}
+	return fmt.Sprintf("%.100s", redact.Text(info.GitVersion)), err
+}
+
 // An Inspection is what a cluster says of itself.
 type Inspection struct {
 	Health resource.Health
@@ -103,16 +113,15 @@ func (c *Cluster) Inspect(ctx context.Context) (Inspection, error) {
 	if err != nil {
 		return Inspection{}, err
 	}
-	var info kubeversion.Info
-	answer, err := c.RESTClient().Get().AbsPath("/version").DoRaw(ctx)
-	if err := errors.Join(err, json.Unmarshal(answer, &info)); err != nil || system.UID == "" {
+	running, err := c.Version(ctx)
+	if err != nil || system.UID == "" {
 		return Inspection{}, cmp.Or(err, errors.New("the server is not a Kubernetes API"))
 	}
 	nodes, err := c.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0"})
 	if err != nil {
 		return Inspection{}, err
 	}
-	kubelets, oldest := map[string]string{}, info.GitVersion
+	kubelets, oldest := map[string]string{}, running
 	var unready, strained []string
 	for _, node := range nodes.Items {
 		if kubelet := node.Status.NodeInfo.KubeletVersion; kubelet != "" {
@@ -127,7 +136,7 @@ func (c *Cluster) Inspect(ctx context.Context) (Inspection, error) {
 			}
 		}
 	}
-	health.Version, health.OldestVersion = fmt.Sprintf("%.100s", redact.Text(info.GitVersion)), fmt.Sprintf("%.100s", redact.Text(oldest))
+	health.Version, health.OldestVersion = running, fmt.Sprintf("%.100s", redact.Text(oldest))
 	health.Nodes, health.ReadyNodes = len(nodes.Items), len(nodes.Items)-len(unready)
 	if len(unready) > 0 {
 		Degrade(&health, "not Ready: "+some(unready))

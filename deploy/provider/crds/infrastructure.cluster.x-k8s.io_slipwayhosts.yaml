@@ -96,6 +96,11 @@ spec:
                     description: Released tells the agent to wipe what it did for
                       this claim.
                     type: boolean
+                  superseded:
+                    description: Superseded is set where a restore has released the
+                      claim. The host then keeps etcd's data, and does not wait to
+                      leave etcd.
+                    type: boolean
                   version:
                     description: Version is the Kubernetes version to install.
                     type: string
@@ -135,6 +140,35 @@ spec:
                 description: Released tells the agent to wipe the host and remove
                   itself.
                 type: boolean
+              restore:
+                description: Restore is the snapshot that the host is to hold ready.
+                properties:
+                  id:
+                    description: ID is also the key, in the host's Secret, of what
+                      decrypts the snapshot.
+                    pattern: ^[\w-]{1,128}$
+                    type: string
+                  revisionBump:
+                    description: RevisionBump is added to etcd's revision, so that
+                      every watcher lists again.
+                    format: int64
+                    type: integer
+                  size:
+                    description: Size is the snapshot's, in bytes.
+                    format: int64
+                    type: integer
+                  url:
+                    type: string
+                required:
+                - id
+                - revisionBump
+                - size
+                - url
+                type: object
+              restores:
+                description: Restores is the Cluster's count. The floating address
+                  goes to the control planes that have the highest.
+                type: integer
               role:
                 type: string
               secretVersion:
@@ -308,6 +342,8 @@ spec:
                     - Update
                     - UpgradeAddons
                     - Reboot
+                    - Restore
+                    - Restart
                     type: string
                   beginBy:
                     description: BeginBy keeps a host that was away from beginning
@@ -325,6 +361,10 @@ spec:
                   id:
                     maxLength: 128
                     type: string
+                  newNode:
+                    description: NewNode is for Restart. The node registers anew and
+                      may get another range of addresses, so its pods are removed.
+                    type: boolean
                   node:
                     description: Node is for Update and UpgradeAddons.
                     properties:
@@ -589,6 +629,29 @@ spec:
                     description: Problem is why the last step failed.
                     maxLength: 1024
                     type: string
+                  restore:
+                    description: A RestoreReport is how far the agent is with a Restore.
+                    properties:
+                      id:
+                        maxLength: 128
+                        type: string
+                      inPlace:
+                        description: InPlace is set if the host still has a control
+                          plane's files, so that only etcd's data need change.
+                        type: boolean
+                      message:
+                        maxLength: 1024
+                        type: string
+                      outcome:
+                        description: Outcome is empty until the snapshot is unpacked,
+                          and fail if the host cannot do that.
+                        enum:
+                        - pass
+                        - warn
+                        - fail
+                        - skipped
+                        type: string
+                    type: object
                   selfUpdate:
                     description: A SelfUpdateReport is what came of the last AgentBuild.
                     properties:

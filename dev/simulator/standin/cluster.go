@@ -2,6 +2,7 @@ package standin
 
 import (
 	"cmp"
+	"crypto/tls"
 	"maps"
 	"slices"
 	"strconv"
@@ -28,6 +29,8 @@ type Cluster struct {
 	log []event
 	// changed is closed and replaced at each change.
 	changed chan struct{}
+	// etcd is set once Init has run.
+	etcd *tls.Config
 }
 
 type event struct {

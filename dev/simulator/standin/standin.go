@@ -37,6 +37,9 @@ var served = map[string][]metav1.APIResource{
 	"rbac.authorization.k8s.io/v1": {
 		{Name: "clusterroles", Kind: "ClusterRole"}, {Name: "clusterrolebindings", Kind: "ClusterRoleBinding"},
 	},
+	"apps/v1": {
+		{Name: "daemonsets", Kind: "DaemonSet", Namespaced: true}, {Name: "deployments", Kind: "Deployment", Namespaced: true},
+	},
 	"policy/v1":         {{Name: "poddisruptionbudgets", Kind: "PodDisruptionBudget", Namespaced: true}},
 	"storage.k8s.io/v1": {{Name: "volumeattachments", Kind: "VolumeAttachment"}},
 }

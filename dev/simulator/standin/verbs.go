@@ -13,6 +13,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -38,6 +39,9 @@ func (c *Cluster) serve(w http.ResponseWriter, r *http.Request, info *request.Re
 		return err
 	case k.Verb == "watch":
 		return c.watch(w, r, k)
+	case k.Subresource == "portforward":
+		c.forward(w, r, k.Name)
+		return nil
 	case k.Subresource == "token":
 		status := authenticationv1.TokenRequestStatus{Token: Token(c.key), ExpirationTimestamp: metav1.NewTime(time.Now().Add(time.Hour))}
 		return json.NewEncoder(w).Encode(authenticationv1.TokenRequest{Status: status})
@@ -73,9 +77,10 @@ func (k call) resource() schema.GroupResource {
 }
 
 func (k call) matches(o *object) bool {
+	node, _, _ := unstructured.NestedString(o.Object, "spec", "nodeName")
 	return o.GetKind() == k.kind.Kind && (k.Namespace == "" || k.Namespace == o.GetNamespace()) &&
 		(k.Name == "" || k.Name == o.GetName()) &&
-		k.labels.Matches(labels.Set(o.GetLabels())) && k.fields.Matches(fields.Set{"metadata.name": o.GetName()})
+		k.labels.Matches(labels.Set(o.GetLabels())) && k.fields.Matches(fields.Set{"metadata.name": o.GetName(), "spec.nodeName": node})
 }
 
 func (c *Cluster) do(k call) (*object, error) {

@@ -14,6 +14,7 @@ import (
 
 	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/hosts/internal/cloudinit"
+	"github.com/slipway/slipway/internal/model/enrolment"
 )
 
 const (
@@ -46,6 +47,14 @@ func (n Node) TracesOf(plan cloudinit.Plan) Traces {
 	return traces
 }
 
+// RestoreOf returns the ID of the Restore that a plan must run over, or nothing.
+func RestoreOf(plan cloudinit.Plan) string {
+	if i := slices.IndexFunc(plan.Files, func(f cloudinit.File) bool { return f.Path == enrolment.RestoreMarker }); i >= 0 {
+		return strings.TrimSpace(string(plan.Files[i].Content))
+	}
+	return ""
+}
+
 // Bootstrap runs the plan. As under cloud-init, the commands share one shell and all of them run.
 func (n Node) Bootstrap(ctx context.Context, plan cloudinit.Plan) error {
 	ctx, cancel := context.WithTimeout(ctx, bootstrapTimeout)
@@ -59,7 +68,8 @@ func (n Node) Bootstrap(ctx context.Context, plan cloudinit.Plan) error {
 	if err := n.startFloating(ctx); err != nil {
 		return err
 	}
-	for _, file := range append(plan.Files, cloudinit.File{Path: scriptFile, Mode: 0o600, Content: []byte(n.prelude() + plan.Script)}) {
+	script := n.prelude(RestoreOf(plan) != "") + plan.Script
+	for _, file := range append(plan.Files, cloudinit.File{Path: scriptFile, Mode: 0o600, Content: []byte(script)}) {
 		if err := n.writeBootstrapFile(ctx, file); err != nil {
 			return fmt.Errorf("write %s: %w", file.Path, err)
 		}
@@ -82,10 +92,9 @@ func (n Node) Bootstrap(ctx context.Context, plan cloudinit.Plan) error {
 
 // prelude has kubeadm leave to preflight what preflight has checked by the cluster's own thresholds.
 // Said here and not in the bootstrap data, a change of thresholds replaces no machine.
-func (n Node) prelude() string {
+func (n Node) prelude(seeded bool) string {
 	ignored := []string{"NumCPU", "Mem", "Swap"}
-	// kubeadm wants etcd's folder empty, which a fresh disk never is.
-	if entries, _ := os.ReadDir(filepath.Dir(etcdData)); len(entries) == 1 && entries[0].Name() == "lost+found" {
+	if onlyOursInEtcdDir(seeded) {
 		ignored = append(ignored, "DirAvailable--var-lib-etcd")
 	}
 	for _, check := range n.Settings.Preflight.Skip {

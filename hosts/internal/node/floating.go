@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -42,13 +43,13 @@ vrrp_script api {
   timeout 2
   fall 2
   rise 2
-  weight 50
+  weight %d
 }
 vrrp_instance api {
   version 3
   interface %s
   virtual_router_id %d
-  priority 100
+  priority %d
   advert_int 1
   virtual_ipaddress {
     %s
@@ -61,6 +62,15 @@ vrrp_instance api {
 
 // AgentBinary is where the agent installs itself.
 const AgentBinary = binDir + "/slipway-agent"
+
+// floatingPriority returns a host's priority, and what a ready API adds to it. After each restore, even a host whose API
+// is down ranks above the control planes from before, so one of those that comes back cannot take the address. VRRP's highest is 254.
+func floatingPriority(restores int) (priority, weight int) {
+	if restores <= 0 {
+		return 100, 50
+	}
+	return min(149+2*restores, 253), 1
+}
 
 func (n Node) floats() bool {
 	return n.Settings.FloatingAddress != "" && n.Role == hosts.ControlPlaneRole
@@ -80,12 +90,15 @@ func (n Node) startFloating(ctx context.Context) error {
 	}
 	// Clusters on one network need different router IDs, from 1 to 255.
 	routerID := max(address.As16()[15], 1)
-	err = writeFiles(map[string]string{
-		floatingUnit:   floatingService,
-		floatingConfig: fmt.Sprintf(floatingSettings, AgentBinary, link.Name, routerID, address),
-	})
-	if err != nil {
+	priority, weight := floatingPriority(n.Restores)
+	settings := fmt.Appendf(nil, floatingSettings, AgentBinary, weight, link.Name, routerID, priority, address)
+	running := exists(floatingUnit)
+	changed, err := WriteFile(floatingConfig, settings, 0o644)
+	if err := errors.Join(err, writeFiles(map[string]string{floatingUnit: floatingService})); err != nil {
 		return err
+	}
+	if running && changed {
+		return n.run(ctx, "systemctl", "restart", floatingUnitName)
 	}
 	return n.run(ctx, "systemctl", "enable", "--quiet", "--now", floatingUnitName)
 }

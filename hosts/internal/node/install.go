@@ -116,8 +116,11 @@ func (n Node) Configure(ctx context.Context, claim hosts.Claim) error {
 			return err
 		}
 	}
+	if exists(floatingUnit) {
+		return n.startFloating(ctx)
+	}
 	if n.Settings.NodeLocalBalancer {
-		return n.startBalancer(ctx)
+		return errors.Join(n.startBalancer(ctx), n.followMovedEndpoint(ctx))
 	}
 	return nil
 }

@@ -32,6 +32,8 @@ type Node struct {
 	Name     string
 	Role     string
 	Settings hosts.HostSettings
+	// Restores is how often the cluster has been restored.
+	Restores int
 	// Passwords holds what the settings refer to by key.
 	Passwords map[string][]byte
 	// Output takes what commands print.

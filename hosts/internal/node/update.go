@@ -61,13 +61,20 @@ func (n Node) Undo(ctx context.Context, u Update, keepEtcd bool) error {
 // restartWith stops the kubelet and the components all at once, and starts them with other files. kubeadm upgrade restarts
 // one after another under a running kubelet, which then spends most of its time waiting for an API that is away.
 func (n Node) restartWith(ctx context.Context, version string, files map[string][]byte, restarts []string) error {
+	return n.restartAround(ctx, func() error {
+		if err := n.swap(ctx, version, files); err != nil {
+			return err
+		}
+		return stopComponents(ctx, restarts)
+	})
+}
+
+// restartAround stops the kubelet, makes a change, and waits until the node is healthy again.
+func (n Node) restartAround(ctx context.Context, change func() error) error {
 	if err := n.run(ctx, "systemctl", "stop", "kubelet"); err != nil {
 		return err
 	}
-	err := n.swap(ctx, version, files)
-	if err == nil {
-		err = stopComponents(ctx, restarts)
-	}
+	err := change()
 	// This clears systemd's count of restarts, by which a crash loop is known. It fails for a unit that has none.
 	_ = Node{Output: io.Discard}.run(ctx, "systemctl", "reset-failed", "kubelet")
 	began := time.Now()

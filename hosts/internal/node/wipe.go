@@ -15,7 +15,7 @@ import (
 )
 
 // etcdData is kubeadm's part of a folder that the host's own etcd may use too.
-const etcdData = "/var/lib/etcd/member"
+const etcdData = etcdDir + "/member"
 
 // What a wipe removes. docs/own-hosts.md lists the same.
 var (
@@ -31,12 +31,8 @@ var (
 
 // Wipe removes Kubernetes' own state and no other data. It can run again. LeaveEtcd comes first.
 func (n Node) Wipe(ctx context.Context, traces Traces) error {
-	for _, unit := range []string{floatingUnit, kubeletUnit, relayUnit, balancerUnit} {
-		if exists(unit) {
-			if err := n.run(ctx, "systemctl", "disable", "--quiet", "--now", filepath.Base(unit)); err != nil {
-				return err
-			}
-		}
+	if err := n.disableUnits(ctx, floatingUnit, kubeletUnit, relayUnit, balancerUnit); err != nil {
+		return err
 	}
 	// Only the containerd that Slipway set up can have run pods.
 	if exists(containerdOriginal) {
@@ -67,6 +63,17 @@ func (n Node) Wipe(ctx context.Context, traces Traces) error {
 	return n.restoreContainerd(ctx)
 }
 
+func (n Node) disableUnits(ctx context.Context, units ...string) error {
+	for _, unit := range units {
+		if exists(unit) {
+			if err := n.run(ctx, "systemctl", "disable", "--quiet", "--now", filepath.Base(unit)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // Uninstall removes what a wipe keeps for the host's next machine.
 func (n Node) Uninstall() error {
 	for _, name := range binaries {
@@ -76,7 +83,7 @@ func (n Node) Uninstall() error {
 			}
 		}
 	}
-	return removeAll(ProgramsDir, filepath.Dir(oldReleases), filepath.Dir(floatingConfig))
+	return removeAll(append(restoreFolders(), ProgramsDir, filepath.Dir(oldReleases), filepath.Dir(floatingConfig))...)
 }
 
 // stopPods removes every pod. A pod network that needs the cluster to tear a pod down would block
@@ -129,13 +136,20 @@ func empty(folder string) error {
 	return err
 }
 
-func (n Node) wipeNetwork(ctx context.Context) error {
+func (n Node) deleteLinks(ctx context.Context) error {
 	for _, name := range wipedLinks {
 		if _, err := net.InterfaceByName(name); err == nil {
 			if err := n.run(ctx, "ip", "link", "delete", name); err != nil {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+func (n Node) wipeNetwork(ctx context.Context) error {
+	if err := n.deleteLinks(ctx); err != nil {
+		return err
 	}
 	tables, _ := exec.CommandContext(ctx, "nft", "list", "tables").Output()
 	for _, name := range wipedTables {

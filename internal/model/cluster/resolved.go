@@ -57,6 +57,15 @@ func (r Resolved) Pinned() bool { return r.OwnHosts() && r.Endpoint() == "" && !
 // OnBalancer reports whether the endpoint is the node-local balancer.
 func (r Resolved) OnBalancer() bool { return ptr.Deref(r.ControlPlane.NodeLocalBalancer, false) }
 
+// MovedToBalancer returns the cluster as it is once its endpoint is the node-local balancer.
+func (r Resolved) MovedToBalancer() Resolved {
+	if r.InPlace() {
+		r.UpdateStrategy = UpdateInPlace
+	}
+	r.ControlPlane.NodeLocalBalancer = new(true)
+	return r
+}
+
 // InPlace reports whether nodes change where they run. A cluster from before there was a strategy has none, and its
 // nodes are replaced unless that is impossible.
 func (r Resolved) InPlace() bool {

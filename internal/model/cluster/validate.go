@@ -63,6 +63,7 @@ func Validate(s Spec) document.Problems {
 	v.addons(s.Addons)
 	v.patches(s.Patches)
 	v.oidc(s.OIDC)
+	v.backup(s)
 	if after := s.Repair.AfterSeconds; after != 0 {
 		v.between("repair.afterSeconds", after, 1, 86400)
 	}

@@ -171,3 +171,6 @@ func matches(exactVersion, asked string) bool {
 	asked = "v" + strings.TrimPrefix(asked, "v")
 	return asked == "v" || asked == exactVersion || asked == minorOf(exactVersion, 0)
 }
+
+// Allows reports whether the version of a file, which may be empty or only a minor version, allows an exact one.
+func Allows(asked, version string) bool { return matches(version, asked) }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/resource"
 )
 
 // An Acceptance is what an operation's first step decides. All that a workflow branches on is here,
@@ -47,7 +48,50 @@ type Acceptance struct {
 	Renew     bool          `json:"renew,omitempty"`
 
 	Maintenance Maintenance `json:"maintenance,omitzero"`
+	Backup      Backup      `json:"backup,omitzero"`
+	Restore     Restore     `json:"restore,omitzero"`
 }
+
+// Backup is the one that an operation takes. It is zero if it takes none.
+type Backup struct {
+	Location string                `json:"location"`
+	Reason   resource.BackupReason `json:"reason"`
+	// Keep is how many backups stay afterwards. With zero, all do.
+	Keep int `json:"keep,omitempty"`
+	// Optional is set where the operation goes on without it.
+	Optional bool `json:"optional,omitempty"`
+}
+
+// Restore is the backup that RestoreCluster goes back to.
+type Restore struct {
+	Location string `json:"location"`
+	Backup   string `json:"backup"`
+	// TakenAt, ClusterID and Revision are the backup's.
+	TakenAt   time.Time `json:"takenAt"`
+	ClusterID string    `json:"clusterID"`
+	Revision  int       `json:"revision"`
+	// Done is how far the restore had come that this one is a retry of.
+	Done RestoreStage `json:"done,omitempty"`
+	// Host is the one that was asked for, if any.
+	Host string `json:"host,omitempty"`
+	// Server is where hosts reach the API.
+	Server string `json:"server"`
+	// Number counts the restores of the cluster's name, from 1.
+	Number int `json:"number"`
+	// UpdateUnfinished is set where an update had failed before. The cluster is then left in UPDATE_ERROR.
+	UpdateUnfinished bool `json:"updateUnfinished,omitempty"`
+	// NewFile is set if the acceptance's Current is a revision that the restore has to commit.
+	NewFile bool `json:"newFile,omitempty"`
+}
+
+// A RestoreStage is a part of a restore that a retry does not repeat, since the cluster may have been in use since.
+type RestoreStage int
+
+// The stages, in order.
+const (
+	DataRestored RestoreStage = iota + 1
+	NodesRestored
+)
 
 // Maintenance is what MaintainHost does to the acceptance's host, or without one, to each host of its role.
 type Maintenance struct {
@@ -108,7 +152,8 @@ type Deadlines struct {
 	PerMachine   time.Duration `json:"perMachine"   mapstructure:"per-machine"   default:"10m" doc:"How long to wait for nodes, for each machine."`
 	Addon        time.Duration `json:"addon"        mapstructure:"addon"         default:"15m" doc:"How long to wait for each add-on."`
 	Delete       time.Duration `json:"delete"       mapstructure:"delete"        default:"45m" doc:"How long each wait of a delete or a drain may take."`
-	Release      time.Duration `json:"release"      mapstructure:"release"       default:"2m" doc:"How long to wait for a silent host or cluster, and how long force waits for what is stuck."`
+	Backup       time.Duration `json:"backup" mapstructure:"backup" default:"60m" doc:"How long it may take to write a backup, to check it, or to bring it to a host."`
+	Release      time.Duration `json:"release"      mapstructure:"release"       default:"2m" doc:"How long to wait for a silent host, cluster or backup location, and how long force waits for what is stuck."`
 }
 
 // ForMachines returns how long a change of so many machines may take.

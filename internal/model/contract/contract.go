@@ -29,6 +29,9 @@ type SecretName struct {
 	Name      string `json:"name"`
 }
 
+// ScheduleRequester is the requester of scheduled backups.
+const ScheduleRequester = "backup.schedule"
+
 // MemoKey is where an Origin is in a workflow's memo.
 const MemoKey = "slipway"
 
@@ -43,6 +46,8 @@ type Origin struct {
 	Digest string `json:"digest,omitempty"`
 	// FailedAt is set for the delete of onFailure. It is when the create failed, or its deadline passed.
 	FailedAt time.Time `json:"failedAt,omitzero"`
+	// Server is the address of the API that the request came to.
+	Server string `json:"server,omitempty"`
 }
 
 // A Result is what an operation returns.
@@ -57,6 +62,8 @@ type Result struct {
 	Unchanged bool `json:"unchanged,omitempty"`
 	// Expires is when an issued token does.
 	Expires time.Time `json:"expires,omitzero"`
+	// Backup is the ID of the backup that the operation took.
+	Backup string `json:"backup,omitempty"`
 }
 
 // Progress is the answer to StatusQuery.

@@ -25,6 +25,7 @@ const (
 	Protected          Reason = "Protected"
 	InUse              Reason = "InUse"
 	Unreachable        Reason = "Unreachable"
+	BadBackup          Reason = "BadBackup" // damaged, another cluster's, under another key, or of a version that cannot run
 )
 
 // Reasons that only the API gives.
@@ -45,8 +46,9 @@ const (
 	NotOurs          Reason = "NotOurs"  // something in the way lacks the cluster's owner label
 	BootstrapFailed  Reason = "BootstrapFailed"
 	FlagsRejected    Reason = "FlagsRejected" // by the component that they are for, in a trial on a host
-	HostFailed       Reason = "HostFailed"    // at an update in place or a reboot
+	HostFailed       Reason = "HostFailed"    // at an update in place, a reboot or a restore
 	AddonFailed      Reason = "AddonFailed"
+	BackupFailed     Reason = "BackupFailed"
 	Unavailable      Reason = "Unavailable" // a dependency kept failing
 )
 

@@ -47,6 +47,12 @@ type Plan struct {
 	Warnings []string
 }
 
+// Upgrades reports whether the plan takes a control plane that runs to a newer version.
+func (v Plan) Upgrades() bool {
+	return !v.Building && !v.Resolved.Imported && len(v.Steps) > 0 &&
+		cluster.Older(v.Steps[0].Before.Values.Cluster.Version, v.Resolved.Version)
+}
+
 // A Step is one revision, with the manifests on either side of it.
 type Step struct {
 	contract.Change

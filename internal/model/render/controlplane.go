@@ -109,6 +109,7 @@ func (r *renderer) refuseKubeadmSettings(kind string) {
 		field string
 		set   bool
 	}{
+		{"backup", r.Cluster.Backup.Location != ""},
 		{"controlPlane.certSANs", len(c.CertSANs) > 0},
 		{"controlPlane.apiServerArgs", len(c.APIServerArgs) > 0},
 		{"controlPlane.controllerManagerArgs", len(c.ControllerManagerArgs) > 0},

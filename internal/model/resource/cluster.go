@@ -38,6 +38,7 @@ type Cluster struct {
 	Network        cluster.Network     `json:"network,omitzero" doc:"The ranges that the cluster has been given."`
 	Interface      string              `json:"interface,omitempty" doc:"The hosts' network interface, if the file or a default names one."`
 	Health         Health              `json:"health"`
+	Backup         BackupStatus        `json:"backup,omitzero" doc:"Left out if the cluster has no backup location, and has never been backed up."`
 	Spec           cluster.Spec        `json:"spec" doc:"The file as it was last accepted."`
 	ETag           string              `json:"etag" doc:"For If-Match. It changes when spec does."`
 	Revision       int                 `json:"revision"`

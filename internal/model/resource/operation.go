@@ -33,6 +33,7 @@ type Operation struct {
 	WaitingFor   string     `json:"waitingFor,omitempty"`
 	Warnings     []string   `json:"warnings,omitempty"`
 	Leftovers    []string   `json:"leftovers,omitempty" doc:"What a delete could not remove, or cannot tell is gone."`
+	Backup       string     `json:"backup,omitempty" doc:"The ID of the backup that it took."`
 	Unchanged    bool       `json:"unchanged,omitempty" doc:"It ended before its first effect, and left the cluster as it was."`
 	Error        *Error     `json:"error,omitempty"`
 	Diagnosis    *Diagnosis `json:"diagnosis,omitempty" doc:"The cluster as it was when the operation failed."`

@@ -44,6 +44,13 @@ func (r Reviewer) ReviewDelete(ctx context.Context, c postgres.Cluster, in Delet
 		plan.Warnings = []string{fmt.Sprintf("The cluster's data stays in your etcd at %s, its Secrets included. "+
 			"Remove it there before another cluster uses that etcd.", strings.Join(c.Resolved.ControlPlane.Etcd.Endpoints, ", "))}
 	}
+	if c.Backups.Latest != "" {
+		way := ""
+		if c.Resolved.OwnHosts() {
+			way = ", and slipway restore " + c.Name + " --from latest makes the cluster again"
+		}
+		plan.Warnings = append(plan.Warnings, "Its backups are kept. slipway backup list "+c.Name+" shows them"+way+".")
+	}
 	var unreachable error
 	if snapshot.Initialized() {
 		unreachable = r.listContents(ctx, c, &plan)

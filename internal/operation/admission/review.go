@@ -16,6 +16,7 @@ import (
 	"github.com/slipway/slipway/internal/model/planner"
 	"github.com/slipway/slipway/internal/model/render"
 	"github.com/slipway/slipway/internal/operation/inspect"
+	"github.com/slipway/slipway/internal/operation/locations"
 	"github.com/slipway/slipway/internal/platform/dialguard"
 	"github.com/slipway/slipway/internal/storage/postgres"
 )
@@ -26,6 +27,7 @@ type Reviewer struct {
 	Management *management.Client
 	Inspector  inspect.Inspector
 	Versions   Versions
+	Locations  locations.Locations
 	// Guard limits where imported clusters and charts may be.
 	Guard dialguard.Guard
 }
@@ -163,6 +165,13 @@ func gatherOrganization(ctx context.Context, db *postgres.DB, spec cluster.Spec,
 	}
 	if f.Offer.AddressPools = organization.AddressPools; len(organization.AddressPools) > 0 {
 		if f.Offer.Taken, err = db.Clusters.TakenRanges(ctx, name, f.ID); err != nil {
+			return err
+		}
+	}
+	if location := spec.Backup.Location; location != "" && !problems.Concern("backup.location") {
+		if _, err := db.BackupLocations.Get(ctx, name, location); errors.Is(err, postgres.ErrNotFound) {
+			problems.Add("backup.location", "%v", locations.NotFound(location))
+		} else if err != nil {
 			return err
 		}
 	}

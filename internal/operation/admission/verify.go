@@ -20,11 +20,16 @@ import (
 // Verify checks a plan against the running installation: that its secrets are there, that its addresses may be
 // dialled, and that the providers take its objects. It returns more warnings.
 func (r Reviewer) Verify(ctx context.Context, v planner.Plan) ([]string, error) {
+	return r.verify(ctx, v, nil)
+}
+
+// verify takes the secrets that the organization lacks from a backup's.
+func (r Reviewer) verify(ctx context.Context, v planner.Plan, backedUp map[string][]byte) ([]string, error) {
 	if len(v.Steps) == 0 {
 		return nil, nil
 	}
 	var problems document.Problems
-	secrets, err := r.checkSecrets(ctx, v, &problems)
+	secrets, err := r.checkSecrets(ctx, v, backedUp, &problems)
 	if err != nil {
 		return nil, err
 	}
@@ -100,12 +105,17 @@ func refOf(v planner.Plan) ownership.Ref {
 }
 
 // checkSecrets returns their values.
-func (r Reviewer) checkSecrets(ctx context.Context, v planner.Plan, problems *document.Problems) (applier.Secrets, error) {
+func (r Reviewer) checkSecrets(
+	ctx context.Context, v planner.Plan, backedUp map[string][]byte, problems *document.Problems,
+) (applier.Secrets, error) {
 	secrets := applier.Secrets{}
 	entering, held := v.Final.SecretsInCluster(), v.Steps[0].Before.SecretsInCluster()
 	for _, name := range v.Secrets {
 		var err error
 		secrets[name], err = r.Management.Secrets.Value(ctx, v.Resolved.Organization, name)
+		if value, has := backedUp[name]; has && failure.ReasonOf(err) == failure.NotFound {
+			secrets[name], err = string(value), nil
+		}
 		if err == nil && slices.Contains(entering, name) {
 			err = r.Management.Secrets.MayEnterCluster(ctx, name, slices.Contains(held, name))
 		}

@@ -30,8 +30,8 @@ const ReachTimeout = 15 * time.Second
 
 const podsTimeout = 4 * time.Second
 
-// errManagementDown is part of an error that says nothing about the cluster itself.
-var errManagementDown = errors.New("the management cluster does not answer")
+// ErrManagementDown is part of an error that says nothing about the cluster itself.
+var ErrManagementDown = errors.New("the management cluster does not answer")
 
 // An Inspector reaches the clusters of one installation.
 type Inspector struct {
@@ -46,7 +46,7 @@ func (i Inspector) Reach(ctx context.Context, c postgres.Cluster) (*workload.Clu
 	config, err := i.Management.Kubeconfigs.Get(ctx, c.Ref())
 	switch {
 	case err != nil && failure.ReasonOf(err) == "":
-		return nil, fmt.Errorf("%w: %w", errManagementDown, err)
+		return nil, fmt.Errorf("%w: %w", ErrManagementDown, err)
 	case err != nil:
 		return nil, err
 	case c.Resolved.Imported || c.Resolved.Endpoint() != "" && !c.HasRun():
@@ -63,7 +63,7 @@ func (i Inspector) Reach(ctx context.Context, c postgres.Cluster) (*workload.Clu
 func (i Inspector) readyServer(ctx context.Context, c postgres.Cluster, server string) (string, error) {
 	all, err := i.Management.Hosts.List(ctx, c.Ref())
 	if err != nil {
-		return "", fmt.Errorf("%w: %w", errManagementDown, err)
+		return "", fmt.Errorf("%w: %w", ErrManagementDown, err)
 	}
 	if servers := enrolment.APIServers(all); len(servers) > 0 {
 		return "https://" + readyz.Choose(ctx, strings.TrimPrefix(server, "https://"), servers), nil
@@ -82,7 +82,7 @@ func (i Inspector) Inspect(
 	if err == nil && !c.Resolved.Imported {
 		var snapshot management.Snapshot
 		if snapshot, err = check(ctx); err != nil {
-			err = fmt.Errorf("%w: %w", errManagementDown, err)
+			err = fmt.Errorf("%w: %w", ErrManagementDown, err)
 		}
 		var lacking []string
 		if health.WantedNodes, lacking = snapshot.WantedNodes(); settled {
@@ -97,12 +97,15 @@ func (i Inspector) Inspect(
 		health.Warnings = append(health.Warnings, warnings...)
 	}
 	switch {
-	case errors.Is(err, errManagementDown):
+	case errors.Is(err, ErrManagementDown):
 		health, found.UID = c.Health, ""
 		health.State, health.Message, health.Drift = resource.Unknown, err.Error(), nil
 	case err != nil:
 		health, found.UID = c.Health, ""
 		health.State, health.Message, health.Drift, health.CheckedAt = resource.Unreachable, err.Error(), nil, time.Now()
+		if c.Holder == "" {
+			health.Message = withWayOut(ctx, c, health, check)
+		}
 	case health.State == resource.Healthy && time.Until(health.CertificatesExpire) < resource.ExpiryNotice:
 		health.State = resource.Degraded
 		health.Message = "a certificate or Slipway's credential expires at " + health.CertificatesExpire.Format(time.RFC3339)
@@ -112,6 +115,21 @@ func (i Inspector) Inspect(
 		health.Since = cmp.Or(c.Health.Since, health.Since)
 	}
 	return health, found.UID
+}
+
+// withWayOut returns the message of a cluster that is unreachable, which may have used up the time for the check.
+func withWayOut(
+	ctx context.Context, c postgres.Cluster, health resource.Health, check func(context.Context) (management.Snapshot, error),
+) string {
+	if c.Health = health; !c.Resolved.OwnHosts() {
+		return health.Message
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	if snapshot, err := check(ctx); err == nil && WayOut(c, snapshot) != "" {
+		return fmt.Sprintf("%.600s; %s", redact.Text(health.Message), WayOut(c, snapshot))
+	}
+	return health.Message
 }
 
 func (i Inspector) inspect(ctx context.Context, c postgres.Cluster, settled bool) (workload.Inspection, error) {

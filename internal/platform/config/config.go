@@ -50,7 +50,7 @@ type Temporal struct {
 
 // Dial limits the connections that users can make the server open.
 type Dial struct {
-	Allow []string `mapstructure:"allow" doc:"The ranges where imported clusters, chart repositories and the endpoints that cluster files name may be. Default: anywhere but loopback. Link-local is never allowed."`
+	Allow []string `mapstructure:"allow" doc:"The ranges where imported clusters, chart repositories, backup locations and the endpoints that cluster files name may be. Default: anywhere but loopback. Link-local is never allowed."`
 }
 
 // Log is the JSON log on standard error.
@@ -66,7 +66,7 @@ type Tracing struct {
 // API is slipway serve.
 type API struct {
 	Listen         string  `mapstructure:"listen" default:"127.0.0.1:8080" doc:"Where to serve."`
-	URL            string  `mapstructure:"url" doc:"The address at which hosts reach the API to fetch the agent. Default: the one that the request came to. Agents update themselves only if the workers have this setting too."`
+	URL            string  `mapstructure:"url" doc:"The address at which hosts reach the API to fetch the agent and the snapshot of a restore. Default: the one that the request came to. Agents update themselves only if the workers have this setting too."`
 	ManagementURL  string  `mapstructure:"management-url" doc:"The address at which hosts reach the management cluster's API. Default: the kubeconfig's."`
 	Agents         string  `mapstructure:"agents" doc:"The folder with slipway-agent-linux-amd64 and -arm64. Default: that of the slipway binary, and for a worker, its own."`
 	ControllerLogs string  `mapstructure:"controller-logs" doc:"A folder of *.log files for support bundles, where the controllers do not run as pods."`
@@ -101,6 +101,8 @@ type Worker struct {
 	SweepInterval    time.Duration `mapstructure:"sweep-interval" default:"1m" doc:"How often Slipway ends the operations of terminated workflows, and removes what deleted clusters have left."`
 	VersionsInterval time.Duration `mapstructure:"versions-interval" default:"1h" doc:"How often the mirrors are asked for their newest versions of Kubernetes."`
 	AgentsInterval   time.Duration `mapstructure:"agents-interval" default:"1m" doc:"How often one more host of each cluster is told to update its agent to this version."`
+	BackupsInterval  time.Duration `mapstructure:"backups-interval" default:"1m" doc:"How often Slipway starts the scheduled backups that are due."`
+	Backups          int           `mapstructure:"backups" default:"4" doc:"How many backups this worker writes at once for each reason, such as a schedule or an upgrade. Each takes about 50 MB of memory."`
 	FreezeAgents     bool          `mapstructure:"freeze-agents" doc:"Keeps agents from updating themselves."`
 	Helm             Helm          `mapstructure:"helm"`
 }

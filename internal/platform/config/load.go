@@ -137,6 +137,7 @@ func (c Config) validate() document.Problems {
 	need(c.Worker.Helm.MemoryMiB >= 256, "worker.helm.memory-mib", "must be at least 256")
 	need(c.Worker.Helm.Concurrency > 0, "worker.helm.concurrency", "must be at least 1")
 	need(c.Worker.Helm.Processes > 0, "worker.helm.processes", "must be at least 1")
+	need(c.Worker.Backups > 0, "worker.backups", "must be at least 1")
 	need(c.Worker.Installs > 0, "worker.installs", "must be at least 1")
 	need(slices.Contains([]string{"folder", "gitea", "github", "gitlab"}, c.Git.Host), "git.host",
 		"must be folder, gitea, github or gitlab")

@@ -164,7 +164,7 @@ func (s *Server) describeClusters(ctx context.Context, clusters ...postgres.Clus
 			Imported: r.Imported, Paused: c.Paused, Template: r.Template, Version: cmp.Or(r.Version, c.Health.Version),
 			RunningVersion: running, DisplayName: c.Spec.DisplayName, NewerVersion: releases[offer].Newer(r.Version, r.Channel),
 			Deprecation: cmp.Or(releases[offer].Deprecation(r.Version), kubeversion.Notice(oldest, time.Now())),
-			Network:     r.Network, Interface: r.Hosts.Interface, Health: c.Health,
+			Network:     r.Network, Interface: r.Hosts.Interface, Health: c.Health, Backup: c.BackupStatus(time.Now()),
 			Spec: c.Spec, ETag: c.ETag(), Revision: c.Revision, Repository: c.Repository,
 			Namespace: c.Ref().Namespace(), CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt, DeletedAt: c.DeletedAt,
 		}
@@ -172,6 +172,9 @@ func (s *Server) describeClusters(ctx context.Context, clusters ...postgres.Clus
 			described[i].EndOfLife, described[i].Support = minor.Date(), kubeversion.SupportOf(oldest, time.Now())
 		}
 		health := &described[i].Health
+		if warning := backupWarning(described[i].Backup); warning != "" && !cluster.DeleteBegun(c.Status) {
+			health.Warnings = append(health.Warnings, warning)
+		}
 		if health.CA = ""; cluster.DeleteBegun(c.Status) && health.State != resource.Unknown {
 			health.State, health.Since, health.Drift = resource.Unknown, health.CheckedAt, nil
 			health.Message = "a cluster is not checked once its delete has begun"

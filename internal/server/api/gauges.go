@@ -51,6 +51,8 @@ func (s *Server) gauges() {
 				{Labels: []string{"drift"}, Value: c.Drift},
 				{Labels: []string{"certificates"}, Value: c.Certificates},
 				{Labels: []string{"unchecked"}, Value: c.Unchecked},
+				{Labels: []string{"backup-failed"}, Value: c.BackupFailed},
+				{Labels: []string{"backup-overdue"}, Value: c.BackupOverdue},
 			}, cmp.Or(err, versionsErr)
 		})
 }

@@ -32,11 +32,13 @@ var leastRoles = map[client.Access]string{
 	"anyone": "getVersion",
 	"caller": "getCaller listOrganizations listTemplates getTemplate listVersions",
 	client.Viewer: `getOrganization listClusters getCluster planCluster planDelete getKubeconfig getSiteValues diagnoseCluster
-		listHosts getHostSettings listOperations getOperation listSecrets listCloudAccounts getCloudAccount`,
+		listHosts getHostSettings listOperations getOperation listSecrets listCloudAccounts getCloudAccount
+		listBackupLocations getBackupLocation listBackups`,
 	client.Editor: `createCluster importCluster updateCluster patchCluster deleteCluster retryCluster installCluster pauseCluster
 		resumeCluster cancelOperation getSupportBundle getBootstrapKubeconfig getJoinCommand issueBootstrapToken
-		removeHost replaceHost reinstateHost drainHost uncordonHost rebootHost rebootRole`,
-	client.Admin: "listTokens createToken revokeToken setSecret deleteSecret setCloudAccount deleteCloudAccount",
+		removeHost replaceHost reinstateHost drainHost uncordonHost rebootHost rebootRole backupCluster planRestore restoreCluster`,
+	client.Admin: `listTokens createToken revokeToken setSecret deleteSecret setCloudAccount deleteCloudAccount
+		setBackupLocation deleteBackupLocation getBackupKey deleteBackup`,
 	client.Operator: `listAllClusters setOrganization deleteOrganization listOperatorTokens createOperatorToken revokeOperatorToken
 		listSharedSecrets setSharedSecret deleteSharedSecret allowSharedSecret disallowSharedSecret setTemplate deleteTemplate`,
 }
@@ -67,7 +69,7 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 	assert.Equal(t, "3.1.0", description.OpenAPI)
 
 	var asking sync.WaitGroup
-	fill := strings.NewReplacer("{org}", "default", "{name}", "thing", "{host}", "host", "{id}", "made")
+	fill := strings.NewReplacer("{org}", "default", "{name}", "thing", "{host}", "host", "{id}", "made", "{backup}", "none")
 	for path, methods := range description.Paths {
 		for method, route := range methods {
 			needed, listed := least[route.OperationID]

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/danielgtaylor/huma/v2"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/slipway/internal/management"
@@ -28,14 +27,6 @@ type roleRequest struct {
 	Named
 
 	Role string `query:"role" required:"true" doc:"control-plane, or a pool's name."`
-	// origin is the address that the request came to.
-	origin string
-}
-
-// Resolve implements huma.Resolver.
-func (r *roleRequest) Resolve(c huma.Context) []error {
-	r.origin = map[bool]string{false: "http://", true: "https://"}[c.TLS() != nil] + c.Host()
-	return nil
 }
 
 type hostCommand struct {
@@ -155,7 +146,7 @@ func (s *Server) joinCommand(ctx context.Context, in *roleRequest) (*body[resour
 	if err != nil {
 		return nil, err
 	}
-	agents, err := s.Agents.List(cmp.Or(s.Config.API.URL, in.origin))
+	agents, err := s.Agents.List(s.address(ctx))
 	if err != nil || len(agents) == 0 {
 		return nil, cmp.Or(err, failure.New(failure.Unavailable,
 			"the server has no slipway-agent-linux-ARCH to give to hosts; an operator must put one beside slipway, or set api.agents"))

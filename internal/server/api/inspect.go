@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
+	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/document"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/model/resource"
+	"github.com/slipway/slipway/internal/operation"
+	"github.com/slipway/slipway/internal/operation/inspect"
 	"github.com/slipway/slipway/internal/platform/redact"
 	"github.com/slipway/slipway/internal/server/auth"
 )
@@ -107,6 +111,13 @@ func (s *Server) diagnose(ctx context.Context, in *Named) (*body[resource.Diagno
 		diagnosis.Blocking = op.Failure.Message
 	}
 	diagnosis.Blocking = cmp.Or(diagnosis.Blocking, c.Health.Message)
+	if err == nil && c.Resolved.OwnHosts() && (op.Kind != operation.RestoreCluster || op.EndedAt != nil) {
+		var snapshot management.Snapshot
+		snapshot, err = s.Management.Clusters.Snapshot(ctx, c.Ref())
+		if way := inspect.WayOut(c, snapshot); !strings.Contains(diagnosis.Blocking, way) {
+			diagnosis.Blocking = strings.TrimPrefix(diagnosis.Blocking+"; "+way, "; ")
+		}
+	}
 	return ok(diagnosis, err)
 }
 

@@ -143,7 +143,7 @@ func (s *Server) operationOf(op postgres.Operation) resource.Operation {
 	described := resource.Operation{
 		ID: op.ID, Kind: op.Kind, Organization: op.Organization, Cluster: op.ClusterName, ClusterID: op.ClusterID, Requester: op.Requester,
 		State: op.State, Steps: op.Steps, WaitingFor: op.WaitingFor,
-		Warnings: op.Warnings(), Leftovers: op.Leftovers, Diagnosis: op.Diagnosis,
+		Warnings: op.Warnings(), Leftovers: op.Leftovers, Diagnosis: op.Diagnosis, Backup: op.Result.Backup,
 		Unchanged:  op.Result.Unchanged || op.State == resource.Refused,
 		WorkflowID: op.WorkflowID, RunID: op.FirstRunID, URL: s.link(op.WorkflowID, op.RunID),
 		RequestedAt: op.RequestedAt, EndedAt: op.EndedAt,

@@ -136,7 +136,7 @@ func (s *Server) deleteOrganization(ctx context.Context, in *InOrganization) (*s
 		for _, secret := range secrets {
 			err = errors.Join(err, s.Management.Secrets.Delete(ctx, in.Org, secret.Name))
 		}
-		return err
+		return errors.Join(err, s.Management.Secrets.DeleteBackupKey(ctx, in.Org))
 	}), "organization", in.Org)
 }
 

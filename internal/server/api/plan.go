@@ -76,6 +76,9 @@ func stepWarnings(v planner.Plan, snapshot management.Snapshot) []string {
 		return nil
 	}
 	var warnings []string
+	if location := v.Asked.Backup.Location; location != "" && v.Upgrades() {
+		warnings = append(warnings, "The cluster is backed up to "+location+" before the upgrade.")
+	}
 	for _, old := range v.Steps[0].Before.Addons {
 		if !slices.ContainsFunc(v.Final.Addons, func(a cluster.Addon) bool { return a.Name == old.Name }) {
 			warnings = append(warnings, "The add-on "+old.Name+" will be uninstalled. "+
@@ -113,7 +116,7 @@ func (s *Server) holder(ctx context.Context, c postgres.Cluster) postgres.Operat
 
 func actionFor(c postgres.Cluster, spec cluster.Spec, holder postgres.Operation, changes bool) resource.Action {
 	switch same := cluster.Same(c.Spec, spec); {
-	case same && holder.ID != "" && holder.Kind != operation.MaintainHost:
+	case same && holder.ID != "" && holder.Kind != operation.MaintainHost && holder.Kind != operation.RestoreCluster:
 		return resource.Wait
 	case same && c.Status != cluster.Running:
 		return resource.Resume

@@ -3,6 +3,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net"
@@ -81,6 +82,8 @@ func New(b *backend.Backend) (*Server, error) {
 	s.changeRoutes()
 	s.operationRoutes()
 	s.hostRoutes()
+	s.backupRoutes()
+	s.backupLocationRoutes()
 	s.inspectionRoutes()
 	s.organizationRoutes()
 	s.tokenRoutes()
@@ -100,6 +103,8 @@ func newRegistry() huma.Registry {
 			return "FieldProblem"
 		case name == "Template" && strings.HasSuffix(t.PkgPath(), "/catalog"):
 			return "TemplateSource"
+		case name == "Backup" && strings.HasSuffix(t.PkgPath(), "/cluster"):
+			return "BackupSettings"
 		case name == "Hosts" && strings.HasSuffix(t.PkgPath(), "/cluster"):
 			return "HostSettings"
 		}
@@ -111,7 +116,8 @@ func newRegistry() huma.Registry {
 
 // ServeHTTP implements http.Handler.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
+	scheme := map[bool]string{false: "http://", true: "https://"}[r.TLS != nil]
+	ctx, cancel := context.WithTimeout(context.WithValue(r.Context(), addressKey{}, scheme+r.Host), requestTimeout)
 	defer cancel()
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -129,6 +135,14 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} else {
 		s.traced.ServeHTTP(w, r.WithContext(ctx))
 	}
+}
+
+type addressKey struct{}
+
+// address returns where hosts reach the API. Unless the settings say, that is where the request came to.
+func (s *Server) address(ctx context.Context) string {
+	came, _ := ctx.Value(addressKey{}).(string)
+	return cmp.Or(s.Config.API.URL, came)
 }
 
 // isText reports whether PostgreSQL and Temporal can take a string.

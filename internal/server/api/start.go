@@ -84,7 +84,7 @@ func start[Input any](
 	if err := allow(callerOf(ctx), o.target.Organization, role, noOrganization(o.target.Organization)); err != nil {
 		return nil, err
 	}
-	origin.Target, origin.IfMatch = o.target, entityTag(o.IfMatch)
+	origin.Target, origin.IfMatch, origin.Server = o.target, entityTag(o.IfMatch), s.address(ctx)
 	_, err = s.Temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 		ID: o.id(), TaskQueue: s.Config.Temporal.TaskQueue,
 		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE, WorkflowExecutionErrorWhenAlreadyStarted: true,

@@ -35,13 +35,14 @@ type Cluster struct {
 	KubeUID       string
 	Paused        bool
 	Health        resource.Health
+	Backups       BackupRecord
 	CreatedAt     time.Time
 	UpdatedAt     time.Time
 	DeletedAt     *time.Time
 }
 
 const selectClusters = `SELECT id, organization, name, status, spec, resolved, generation, highest_generation, revision, installed, holder,
-	last_operation, repository, kube_uid, paused, health, created_at, updated_at, deleted_at FROM clusters `
+	last_operation, repository, kube_uid, paused, health, backups, created_at, updated_at, deleted_at FROM clusters `
 
 // Ref names the cluster in the management cluster and in git.
 func (c Cluster) Ref() ownership.Ref {
@@ -210,16 +211,20 @@ func (s Clusters) CountByStatus(ctx context.Context) ([]StatusCount, error) {
 }
 
 // Concerns counts the running clusters that have each kind of trouble.
-type Concerns struct{ Drift, Certificates, Unchecked float64 }
+type Concerns struct{ Drift, Certificates, Unchecked, BackupFailed, BackupOverdue float64 }
 
-// CountConcerns counts clusters that have drifted, whose certificates expire within expiring, and whose
-// health is older than stale.
+// CountConcerns counts clusters that have drifted, whose certificates expire within expiring, whose
+// health is older than stale, and whose backup has failed or is overdue.
 func (s Clusters) CountConcerns(ctx context.Context, expiring, stale time.Duration) (Concerns, error) {
 	return first(all[Concerns](ctx, s.conn, `SELECT
-			count(*) FILTER (WHERE health->'drift' IS NOT NULL)::float AS drift,
-			count(*) FILTER (WHERE (health->>'certificatesExpire')::timestamptz < now() + $2::interval)::float AS certificates,
-			count(*) FILTER (WHERE (health->>'checkedAt')::timestamptz < now() - $3::interval)::float AS unchecked
-		FROM clusters WHERE status = $1`, cluster.Running, expiring, stale))
+			count(*) FILTER (WHERE status = $1 AND health->'drift' IS NOT NULL)::float AS drift,
+			count(*) FILTER (WHERE status = $1 AND (health->>'certificatesExpire')::timestamptz < now() + $2::interval)::float
+				AS certificates,
+			count(*) FILTER (WHERE status = $1 AND (health->>'checkedAt')::timestamptz < now() - $3::interval)::float AS unchecked,
+			count(*) FILTER (WHERE backups ? 'error')::float AS backup_failed,
+			count(*) FILTER (WHERE (backups->>'dueAt')::timestamptz < now() - $4::interval)::float AS backup_overdue
+		FROM clusters WHERE status IN ($1, $5, $6)`,
+		cluster.Running, expiring, stale, resource.BackupGrace, cluster.Updating, cluster.UpdateError))
 }
 
 // VersionCount is how many clusters run a version, on their API server or a kubelet, and none older.

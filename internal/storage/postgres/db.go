@@ -28,21 +28,22 @@ var ErrNotFound = errors.New("not found")
 type DB struct {
 	conn
 
-	Clusters      Clusters
-	Operations    Operations
-	Revisions     Revisions
-	InstallQueue  InstallQueue
-	Templates     Templates
-	Organizations Organizations
-	CloudAccounts CloudAccounts
-	Tokens        Tokens
-	Mirrors       Mirrors
+	Clusters        Clusters
+	Operations      Operations
+	Revisions       Revisions
+	InstallQueue    InstallQueue
+	Templates       Templates
+	Organizations   Organizations
+	CloudAccounts   CloudAccounts
+	Tokens          Tokens
+	Mirrors         Mirrors
+	BackupLocations BackupLocations
 }
 
 func newDB(c conn) *DB {
 	return &DB{
 		c, Clusters{c}, Operations{c}, Revisions{c}, InstallQueue{c},
-		Templates{c}, Organizations{c}, CloudAccounts{c}, Tokens{c}, Mirrors{c},
+		Templates{c}, Organizations{c}, CloudAccounts{c}, Tokens{c}, Mirrors{c}, BackupLocations{c},
 	}
 }
 

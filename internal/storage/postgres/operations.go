@@ -87,12 +87,18 @@ func (o Operation) Warnings() []string {
 }
 
 // ToRetry returns the latest operation of these kinds on a cluster. It passes over one that had no effect if that
-// is of the kind onlyIfBegun, or if an earlier operation has left the cluster in an error.
-func (s Operations) ToRetry(ctx context.Context, c Cluster, kinds []string, onlyIfBegun string) (Operation, error) {
+// is of a kind in onlyIfBegun, or if an earlier operation has left the cluster in an error.
+func (s Operations) ToRetry(ctx context.Context, c Cluster, kinds []string, onlyIfBegun ...string) (Operation, error) {
 	return first(all[Operation](ctx, s.conn, selectOperations+`WHERE organization = $1 AND cluster_name = $2 AND cluster_id = $3
-		AND kind = ANY($4) AND acceptance->>'joined' IS NULL AND (result->>'unchanged' IS NULL OR kind <> $5 AND $7)
+		AND kind = ANY($4) AND acceptance->>'joined' IS NULL AND (result->>'unchanged' IS NULL OR kind <> ALL($5) AND $7)
 		ORDER BY id = $6 DESC, requested_at DESC LIMIT 1`,
 		c.Organization, c.Name, c.ID, kinds, onlyIfBegun, c.LastOperation, c.Status == cluster.Running))
+}
+
+// Count counts the operations of a kind that have been accepted on a name.
+func (s Operations) Count(ctx context.Context, organization, name, kind string) (int, error) {
+	return first(column[int](ctx, s.conn, `SELECT count(*) FROM operations
+		WHERE organization = $1 AND cluster_name = $2 AND kind = $3 AND result->>'unchanged' IS NULL`, organization, name, kind))
 }
 
 // A Run is the workflow behind an operation that has not ended.

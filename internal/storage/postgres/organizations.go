@@ -54,13 +54,15 @@ func (s Organizations) Delete(ctx context.Context, name string, besides func() e
 	})
 }
 
-// SecretUsers names some of the clusters and cloud accounts that refer to a secret. With no
+// SecretUsers names some of the clusters, cloud accounts and backup locations that refer to a secret. With no
 // organization, it looks in all.
 func (s Organizations) SecretUsers(ctx context.Context, organization, name string) ([]string, error) {
 	// In an add-on's manifest, which is text, the quotes may be missing or escaped.
 	pattern := `secretRef\\?"?: ?\\?["']?` + name + `[^a-z0-9-]`
 	return column[string](ctx, s.conn, `
 		SELECT 'the cluster ' || name FROM clusters WHERE $1 IN (organization, '') AND deleted_at IS NULL AND resolved::text ~ $2
-		UNION ALL SELECT 'the cloud account ' || name FROM cloud_accounts WHERE organization = $1 AND account::text ~ $2 LIMIT 5`,
+		UNION ALL SELECT 'the cloud account ' || name FROM cloud_accounts WHERE organization = $1 AND account::text ~ $2
+		UNION ALL SELECT 'the backup location ' || name FROM backup_locations
+			WHERE $1 IN (organization, '') AND location::text ~ $2 LIMIT 5`,
 		organization, pattern)
 }

@@ -42,5 +42,5 @@ func (a *app) cloudAccounts() *cobra.Command {
 			account, err := c.CloudAccount(ctx, args[0])
 			return showAll(a, account, err)
 		}),
-		a.removing("delete NAME", "Delete a cloud account that no cluster uses", (*client.Client).DeleteCloudAccount))
+		a.deleting("Delete a cloud account that no cluster uses", (*client.Client).DeleteCloudAccount))
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway/slipway/client"
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/operation"
 )
 
@@ -106,6 +107,11 @@ func summarize(w io.Writer, op client.Operation) {
 		op.Error.Reason == client.ReasonCancelled:
 		fmt.Fprintf(w, "What it had done is kept. To go on from there, run slipway retry %s.\n", op.Cluster)
 	}
+	if op.Kind == operation.BackupCluster {
+		field(w, "Backup", op.Backup)
+	} else {
+		field(w, "Backed up first as", op.Backup)
+	}
 	field(w, "Left behind", op.Leftovers...)
 }
 
@@ -150,7 +156,7 @@ func (p *progress) print(op client.Operation, unanswered error) {
 // the cluster, else another that is running, else the last. The name may also be an operation's ID.
 func latest(ctx context.Context, c *client.Client, name string) (client.Operation, error) {
 	meant := func(op client.Operation) bool {
-		return !operation.KindOf(op.Kind).Background && op.State != client.Refused
+		return !operation.KindOf(op.Kind).Background && op.State != client.Refused && op.Requester != contract.ScheduleRequester
 	}
 	queued, _ := c.QueuedOperations(ctx, name)
 	if i := slices.IndexFunc(queued, meant); i >= 0 {

@@ -30,7 +30,7 @@ func (a *app) list() *cobra.Command {
 		return table(a, clusters, err, header+yesIf(warned, ",WARNING")+yesIf(named, ",DISPLAY NAME"), func(c client.Cluster) []string {
 			cells := []string{
 				yesIf(filter.AllOrganizations, c.Organization+"/") + c.Name, statusOf(c),
-				string(c.Health.State) + yesIf(len(c.Health.Drift) > 0, ", drifted"),
+				string(c.Health.State) + yesIf(len(c.Health.Drift) > 0, ", drifted") + backupTroubleOf(c),
 				versionOf(c), nodesOf(c), cmp.Or(c.Template, "(imported)"), ago(c.CreatedAt),
 			}
 			if warned {
@@ -105,6 +105,7 @@ func printCluster(w io.Writer, c client.Cluster) {
 	field(w, "Nodes Ready", nodesOf(c))
 	field(w, "Endpoint", health.Endpoint)
 	field(w, "Certificates", yesIf(!health.CertificatesExpire.IsZero(), "expire "+health.CertificatesExpire.Format(time.DateOnly)))
+	field(w, "Last backup", backupOf(c.Backup))
 	field(w, "Pods", c.Network.Pods...)
 	field(w, "Services", c.Network.Services...)
 	field(w, "VPC", c.Network.VPC)
@@ -180,12 +181,7 @@ func (a *app) kubeconfig() *cobra.Command {
 			if path != "" {
 				return savePrivate(path, data)
 			}
-			// With > the shell has made the file, and anyone may be able to read it.
-			if file, ok := a.out.(*os.File); ok {
-				if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-					_ = file.Chmod(0o600)
-				}
-			}
+			a.keepOutputPrivate()
 			if a.output == "json" {
 				data, err = yaml.YAMLToJSON(data)
 			}
@@ -198,6 +194,15 @@ func (a *app) kubeconfig() *cobra.Command {
 	cmd.Flags().StringVar(&role, "role", "", "viewer, editor or admin, if you want less than your own role.")
 	cmd.Flags().DurationVar(&ttl, "ttl", 0, "How long it lasts, from 10m. Default: the server's, 8h.")
 	return cmd
+}
+
+// keepOutputPrivate comes before a credential is printed. With > the shell has made the file, and anyone may be able to read it.
+func (a *app) keepOutputPrivate() {
+	if file, ok := a.out.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			_ = file.Chmod(0o600)
+		}
+	}
 }
 
 func (a *app) supportBundle() *cobra.Command {

@@ -94,6 +94,7 @@ func (a *app) root() *cobra.Command {
 			a.list(), a.get(), a.describe(), a.history(), a.watch(), a.kubeconfig(), a.supportBundle(), a.versions(),
 		}},
 		{"Own hosts", []*cobra.Command{a.joinCommand(), a.hosts()}},
+		{"Backups", []*cobra.Command{a.backupLocations(), a.backups(), a.restore()}},
 		{
 			"Teams", []*cobra.Command{
 				a.login(), a.logout(), a.whoami(), a.organizations(), a.tokens(), a.secrets(), a.cloudAccounts(), a.templates(),

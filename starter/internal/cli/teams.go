@@ -17,9 +17,11 @@ import (
 	"github.com/slipway/slipway/internal/model/cluster"
 )
 
-// removing returns a command that deletes one thing by its name.
-func (a *app) removing(use, short string, remove func(*client.Client, context.Context, string) error) *cobra.Command {
-	return a.command(use, short, func(ctx context.Context, c *client.Client, args []string) error { return remove(c, ctx, args[0]) })
+// deleting returns a command that deletes one thing by its name.
+func (a *app) deleting(short string, remove func(*client.Client, context.Context, string) error) *cobra.Command {
+	return a.command("delete NAME", short, func(ctx context.Context, c *client.Client, args []string) error {
+		return remove(c, ctx, args[0])
+	})
 }
 
 // showAll prints a result that is a document of its own, as YAML unless JSON is asked for.
@@ -67,7 +69,7 @@ func (a *app) organizations() *cobra.Command {
 	set.Flags().StringSliceVar(&pools, "address-pool", nil,
 		"USE=RANGE/SIZE, such as pods=10.128.0.0/10/18. USE is pods, services or vpc. The pools that you give replace all earlier ones.")
 	return group("org", "Manage organizations", list, get, set,
-		a.removing("delete NAME", "Delete an organization that has no clusters, with its tokens, secrets and accounts",
+		a.deleting("Delete an organization that has no clusters, with its tokens, secrets and accounts",
 			(*client.Client).DeleteOrganization))
 }
 

@@ -52,7 +52,7 @@ func (a *app) templates() *cobra.Command {
 				return showTemplate(c.Template(ctx, args[0]))
 			}),
 		set,
-		a.removing("delete NAME", "Delete a stored template; clusters keep the revisions that they have", (*client.Client).DeleteTemplate))
+		a.deleting("Delete a stored template; clusters keep the revisions that they have", (*client.Client).DeleteTemplate))
 }
 
 func printTemplate(w io.Writer, t client.Template) {
