@@ -19,6 +19,7 @@ import (
 
 	"github.com/slipway/slipway/client"
 	"github.com/slipway/slipway/dev/golden"
+	"github.com/slipway/slipway/internal/model/backup"
 	"github.com/slipway/slipway/internal/model/document"
 	"github.com/slipway/slipway/internal/platform/config"
 )
@@ -138,12 +139,17 @@ func parse(line string) error {
 	return cmp.Or(cmd.ParseFlags(rest), cmd.ValidateArgs(cmd.Flags().Args()), cmd.ValidateRequiredFlags())
 }
 
-// read takes a block as a cloud account, a cluster file, the chart's values or the servers' settings, by how it begins.
+// read takes a block as a cloud account, a backup location, a cluster file, the chart's values or the servers' settings,
+// by how it begins.
 func read(t *testing.T, text string) error {
 	t.Helper()
 	switch {
 	case strings.Contains(text, "\nprovider: "):
 		_, problems := document.Decode[client.CloudAccount]([]byte(text))
+		return problems.Err()
+	case strings.Contains(text, "\nurl: "):
+		location, problems := document.Decode[client.BackupLocation]([]byte(text))
+		problems.Merge(backup.ValidateLocation(location))
 		return problems.Err()
 	case strings.HasPrefix(text, "name: "):
 		if code, printed := run(t, text, "validate", "-f", "-"); code != 0 {
