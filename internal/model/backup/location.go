@@ -72,7 +72,7 @@ func parseBucket(parsed *url.URL) (Address, error) {
 		return a, errors.New("must have a region such as eu-central-1, or none")
 	case serverErr != nil || server.Scheme != "https" && server.Scheme != "http" || server.Hostname() == "" ||
 		*server != url.URL{Scheme: server.Scheme, Host: server.Host}:
-		return a, errors.New("must have an endpoint such as https://HOST:PORT, with no path and no credentials")
+		return a, errors.New("must have an endpoint such as https://HOST:PORT, with no path and no credentials; a region follows after &")
 	}
 	a.Endpoint = *server
 	return a, nil
@@ -97,7 +97,7 @@ func ValidateLocation(l resource.BackupLocation) document.Problems {
 		problems.Add("accessKeyID", "must be up to 256 characters, with no spaces")
 	}
 	if l.CA != "" && (!x509.NewCertPool().AppendCertsFromPEM([]byte(l.CA)) || strings.Contains(l.CA, "PRIVATE KEY")) {
-		problems.Add("ca", "must be PEM certificates, and no key")
+		problems.Add("ca", "must be the text of PEM certificates, and neither a path nor a key")
 	}
 	if name := l.SecretAccessKey.Name; name != "" {
 		problems.Merge(cluster.ValidateName("secretAccessKey", strings.TrimPrefix(name, cluster.SharedPrefix)))

@@ -181,6 +181,9 @@ func (l Locations) Find(ctx context.Context, of contract.Target, from, location,
 	case len(all) > 0:
 		return backup.Listed{}, failure.New(failure.NotFound,
 			"the only backups of the name %s are of an earlier cluster, or were taken before a restore; %s", of.Name, list)
+	case location != "":
+		return backup.Listed{}, failure.New(failure.NotFound,
+			"the location %s has no backup in %s/%s/ below its prefix; %s", location, of.Organization, of.Name, list)
 	}
 	return backup.Listed{}, failure.New(failure.NotFound,
 		"no backup location of the organization %s has a backup of %s; see slipway backup-location list", of.Organization, of.Name)

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -41,7 +43,7 @@ func (a *app) backupLocations() *cobra.Command {
 			case err != nil:
 				return err
 			case keyPath != "":
-				return savePrivate(keyPath, []byte(key))
+				return saveKeys(keyPath, key)
 			}
 			a.keepOutputPrivate()
 			return show(a, resource.BackupKey{Key: key}, func(w io.Writer) { fmt.Fprint(w, key) })
@@ -59,6 +61,17 @@ func (a *app) backupLocations() *cobra.Command {
 		}),
 		key,
 		a.deleting("Forget a location that no cluster uses, and leave its backups", (*client.Client).DeleteBackupLocation))
+}
+
+// saveKeys overwrites nothing that the new file lacks, since that may be the only copy of a key.
+func saveKeys(path, keys string) error {
+	old, _ := os.ReadFile(path)
+	for word := range strings.FieldsSeq(string(old)) {
+		if !strings.Contains(keys, word) {
+			return fmt.Errorf("%s has other content, which may be the key of older backups; keep it, and name another file", path)
+		}
+	}
+	return savePrivate(path, []byte(keys))
 }
 
 func (a *app) backups() *cobra.Command {
