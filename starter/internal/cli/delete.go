@@ -35,7 +35,7 @@ func (a *app) delete() *cobra.Command {
 				if refused != nil {
 					return refused
 				}
-				if err := a.confirmDelete(name, plan); err != nil {
+				if err := a.confirmByName(name, "deleted", func(w io.Writer) { printDeletePlan(w, name, plan) }); err != nil {
 					return err
 				}
 			}
@@ -55,12 +55,13 @@ func (a *app) delete() *cobra.Command {
 	return f.addFlags(cmd)
 }
 
-func (a *app) confirmDelete(name string, plan client.DeletePlan) error {
+// confirmByName shows a plan, and has the user type the cluster's name. done is what the command does to that, such as deleted.
+func (a *app) confirmByName(name, done string, describe func(io.Writer)) error {
 	columns := tabwriter.NewWriter(a.log, 0, 0, 2, ' ', 0)
-	printDeletePlan(columns, name, plan)
+	describe(columns)
 	_ = columns.Flush()
 	if a.ask("Type the cluster's name to go on: ") != name {
-		return &client.Error{Reason: client.ReasonCancelled, Detail: "nothing was deleted; type the cluster's name, or give --yes"}
+		return &client.Error{Reason: client.ReasonCancelled, Detail: "nothing was " + done + "; type the cluster's name, or give --yes"}
 	}
 	return nil
 }

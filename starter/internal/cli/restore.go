@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,11 +32,12 @@ func (a *app) restore() *cobra.Command {
 			}
 			if dryRun || !yes {
 				plan, err := c.PlanRestore(ctx, name, request)
+				describe := func(w io.Writer) { printRestorePlan(w, name, plan) }
 				if err != nil {
 					return err
 				} else if dryRun {
-					return show(a, plan, func(w io.Writer) { printRestorePlan(w, name, plan) })
-				} else if err := a.confirmRestore(name, plan); err != nil {
+					return show(a, plan, describe)
+				} else if err := a.confirmByName(name, "restored", describe); err != nil {
 					return err
 				}
 				request.From, request.Location, options = plan.Backup.ID, plan.Backup.Location, append(options, client.IfMatch(plan.ETag))
@@ -57,16 +57,6 @@ func (a *app) restore() *cobra.Command {
 	flags.BoolVarP(&yes, "yes", "y", false, "Do not ask for confirmation.")
 	flags.BoolVar(&dryRun, "dry-run", false, "Say what would be lost, and change nothing.")
 	return f.addFlags(cmd)
-}
-
-func (a *app) confirmRestore(name string, plan client.RestorePlan) error {
-	columns := tabwriter.NewWriter(a.log, 0, 0, 2, ' ', 0)
-	printRestorePlan(columns, name, plan)
-	_ = columns.Flush()
-	if a.ask("Type the cluster's name to go on: ") != name {
-		return &client.Error{Reason: client.ReasonCancelled, Detail: "nothing was restored; type the cluster's name, or give --yes"}
-	}
-	return nil
 }
 
 func printRestorePlan(w io.Writer, name string, plan client.RestorePlan) {
