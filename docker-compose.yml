@@ -21,6 +21,7 @@ x-settings: &settings
   SLIPWAY_KUBECONFIG: /run/secrets/kubeconfig
   SLIPWAY_API_URL: ${SLIPWAY_API_URL:-}
   SLIPWAY_API_MANAGEMENT_URL: ${SLIPWAY_API_MANAGEMENT_URL:-}
+  SLIPWAY_GATEWAY_URL: ${SLIPWAY_GATEWAY_URL:-}
 
 x-health: &health
   interval: 5s

@@ -33,27 +33,33 @@ func New(b *backend.Backend, watcher *management.Watcher, host gitrepo.Host) *Se
 	finalizers := &finalizers{namespaces: m.Namespaces}
 	health := &Health{
 		records: db.Clusters, revisions: db.Revisions, git: git, checkouts: checkouts, watcher: watcher,
-		manifests: m.Manifests, inspector: b.Inspector, driftSlots: make(chan struct{}, driftConcurrency),
+		manifests: m.Manifests, gateway: m.Gateway, inspector: b.Inspector, driftSlots: make(chan struct{}, driftConcurrency),
 	}
 	queue := &InstallQueue{queue: db.InstallQueue, temporal: b.Temporal, slots: settings.Installs, slotTime: settings.InstallSlotTime}
+	pool := &HostPool{
+		db: db, watcher: watcher, pools: m.HostPools, hosts: m.Hosts, enrolment: m.Enrolment, gateway: m.Gateway,
+		catalog: b.Reviewer.Catalog, tokenTTL: settings.TokenTTL,
+	}
 	updater := &Agents{hosts: m.Hosts, folder: b.Agents}
 	if !settings.FreezeAgents {
 		updater.address = b.Config.API.URL
 	}
 	return &Set{
-		db: db, queue: queue, notifier: &hostNotifier{operations: db.Operations, watcher: watcher, temporal: b.Temporal},
+		db: db, queue: queue,
+		notifier: &hostNotifier{operations: db.Operations, records: db.Clusters, watcher: watcher, temporal: b.Temporal, pool: pool},
 		Structs: []any{
-			health, queue,
+			health, queue, pool,
 			&Lifecycle{clusters: m.Clusters, diagnostics: m.Diagnostics, manager: b.Operations, health: health},
 			&Takeover{operations: db.Operations, temporal: b.Temporal, manager: b.Operations},
 			&Sweeper{
 				records: db.Clusters, operations: db.Operations, git: git, namespaces: m.Namespaces, enrolment: m.Enrolment,
+				pool: pool, tunnels: db.Tunnels,
 				kubeconfigs: m.Kubeconfigs, temporal: b.Temporal, manager: b.Operations, interval: settings.SweepInterval,
 			},
 			&Git{records: db.Clusters, revisions: db.Revisions, git: git, checkouts: checkouts},
 			&Manifests{
 				records: db.Clusters, revisions: db.Revisions, queue: db.InstallQueue, checkouts: checkouts, clusters: m.Clusters,
-				manifests: m.Manifests, namespaces: m.Namespaces, enrolment: m.Enrolment, inspector: b.Inspector,
+				manifests: m.Manifests, namespaces: m.Namespaces, enrolment: m.Enrolment, gateway: m.Gateway, inspector: b.Inspector,
 			},
 			&Machines{
 				revisions: db.Revisions, templates: db.Templates, watcher: watcher,
@@ -77,7 +83,7 @@ func New(b *backend.Backend, watcher *management.Watcher, host gitrepo.Host) *Se
 			&Pause{records: db.Clusters, clusters: m.Clusters},
 			&Enrolment{
 				operations: db.Operations, checkouts: checkouts, manifests: m.Manifests,
-				hosts: m.Hosts, enrolment: m.Enrolment, tokenTTL: settings.TokenTTL,
+				hosts: m.Hosts, enrolment: m.Enrolment, gateway: m.Gateway, pool: pool, tokenTTL: settings.TokenTTL,
 			},
 			&Hosts{revisions: db.Revisions, watcher: watcher, clusters: m.Clusters, hosts: m.Hosts, finalizers: finalizers},
 			&Addons{
@@ -88,6 +94,10 @@ func New(b *backend.Backend, watcher *management.Watcher, host gitrepo.Host) *Se
 			&Deletion{
 				watcher: watcher, clusters: m.Clusters, namespaces: m.Namespaces, hosts: m.Hosts,
 				enrolment: m.Enrolment, finalizers: finalizers, inspector: b.Inspector,
+			},
+			&Connections{
+				records: db.Clusters, revisions: db.Revisions, watcher: watcher, gateway: m.Gateway, kubeconfigs: m.Kubeconfigs,
+				inspector: b.Inspector,
 			},
 			&Credentials{kubeconfigs: m.Kubeconfigs, inspector: b.Inspector, guard: b.Guard},
 		},

@@ -58,7 +58,7 @@ func (a *Addons) InstallAddon(ctx context.Context, in AddonInput) error {
 			return installer.Status(ctx, objects)
 		})
 	})
-	if err != nil && failure.ReasonOf(err) == "" && time.Now().After(in.Deadline) {
+	if err != nil && failure.ReasonOf(err) == "" && time.Now().After(in.Deadline) && !j.excused(ctx, in.Deadline) {
 		return j.overdue(in.Deadline, redact.Text(err.Error()))
 	}
 	return err

@@ -49,7 +49,7 @@ func (a *Credentials) WithdrawAccess(ctx context.Context, _ StepRef) error {
 	j := jobOf(ctx)
 	w, err := a.inspector.Reach(ctx, j.cluster)
 	switch {
-	case failure.ReasonOf(err) == failure.WrongStatus:
+	case failure.ReasonOf(err) == failure.WrongStatus && j.site(ctx).SeenAt.IsZero():
 		return nil
 	case err != nil && failure.ReasonOf(err) == "":
 		return err
@@ -63,6 +63,7 @@ func (a *Credentials) WithdrawAccess(ctx context.Context, _ StepRef) error {
 	if err == nil || apierrors.IsUnauthorized(err) && w.Config.Expires().IsZero() {
 		return nil
 	}
+	kinds := map[bool]string{false: "ServiceAccounts and roles", true: "ServiceAccounts, roles and Deployments"}[j.op.Acceptance.Gateway]
 	return j.addLeftovers(ctx,
-		"any ServiceAccounts and roles named slipway-"+j.cluster.ID+"-* in the cluster, which did not let Slipway remove them")
+		"any "+kinds+" named slipway-"+j.cluster.ID+"-* in the cluster, which did not let Slipway remove them")
 }

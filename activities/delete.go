@@ -86,7 +86,7 @@ func (a *Deletion) DeleteMachines(ctx context.Context, in WaitInput) error {
 
 // DeleteNamespace deletes the cluster's namespace, and with it every credential.
 func (a *Deletion) DeleteNamespace(ctx context.Context, in WaitInput) error {
-	j := jobOf(ctx)
+	j := jobOf(ctx).ignoringSite()
 	changes, stop := a.watcher.Changes(j.ref)
 	defer stop()
 	return j.await(ctx, in.Deadline, changes, func(ctx context.Context) (contract.WaitStatus, error) {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/contract"
@@ -22,6 +24,8 @@ type Enrolment struct {
 	manifests  management.Manifests
 	hosts      management.Hosts
 	enrolment  management.Enrolment
+	gateway    management.Gateway
+	pool       *HostPool
 	tokenTTL   time.Duration
 }
 
@@ -45,6 +49,9 @@ func (a *Enrolment) IssueTokens(ctx context.Context, in HostsInput) error {
 		if err != nil {
 			return err
 		}
+		if err := j.openGateway(ctx, a.gateway, out.state); err != nil {
+			return err
+		}
 		if err := errors.Join(a.manifests.Apply(ctx, out.ForEnrolment()), a.hosts.Reinstate(ctx, all)); err != nil {
 			return err
 		}
@@ -64,20 +71,25 @@ func (a *Enrolment) IssueTokens(ctx context.Context, in HostsInput) error {
 // management cluster.
 func (a *Enrolment) IssueToken(ctx context.Context, _ StepRef) (time.Time, error) {
 	j := jobOf(ctx)
-	// A host that came before the create has opened enrolment would be turned away.
-	if open, err := a.enrolment.IsOpen(ctx, j.ref); err != nil || !open && j.cluster.Holder != "" {
-		return time.Time{}, cmp.Or(err, error(failure.RetryLater{
-			After: 250 * time.Millisecond, Message: "the create has yet to open enrolment",
-		}))
-	} else if !open {
-		return time.Time{}, failure.New(failure.WrongStatus,
-			"the create of %s stopped before hosts could enrol; run slipway retry %[1]s", j.cluster.Name)
+	if err := j.awaitsEnrolment(ctx, a.enrolment); err != nil {
+		return time.Time{}, err
 	}
 	accepted := j.op.Acceptance
 	return a.enrolment.IssueToken(ctx, j.ref, management.TokenRequest{
 		Role: accepted.Role, Operation: j.op.ID, Requested: j.op.RequestedAt, Expires: time.Now().Add(cmp.Or(accepted.TTL, a.tokenTTL)),
 		Keep: accepted.Renew, Extend: true, Shorten: accepted.TTL != 0,
 	})
+}
+
+// awaitsEnrolment fails until the create has opened enrolment, since a host that came sooner would be turned away.
+func (j job) awaitsEnrolment(ctx context.Context, enrolment management.Enrolment) error {
+	switch open, err := enrolment.IsOpen(ctx, j.ref); {
+	case err != nil || open:
+		return err
+	case j.cluster.Holder != "":
+		return failure.RetryLater{After: 250 * time.Millisecond, Message: "the create has yet to open enrolment"}
+	}
+	return failure.New(failure.WrongStatus, "the create of %s stopped before hosts could enrol; run slipway retry %[1]s", j.cluster.Name)
 }
 
 // LookForHosts says whether there are enough hosts. If not, the workflow parks until the hostNotifier
@@ -89,23 +101,26 @@ func (a *Enrolment) LookForHosts(ctx context.Context, in HostsInput) (contract.W
 		return contract.WaitStatus{}, err
 	}
 	all, err := a.hosts.List(ctx, j.ref)
-	if err != nil {
+	if err := cmp.Or(err, a.pool.fill(ctx, j.cluster, in.Wanted)); err != nil {
 		return contract.WaitStatus{}, err
 	}
-	status := enoughHosts(j.op, all, in.Wanted)
+	status := j.enoughHosts(all, in.Wanted)
 	return status, j.setWaiting(ctx, status.String())
 }
 
 // enoughHosts counts in the hosts that the operation will give another try.
-func enoughHosts(op postgres.Operation, all []hosts.SlipwayHost, wanted map[string]int) contract.WaitStatus {
+func (j job) enoughHosts(all []hosts.SlipwayHost, wanted map[string]int) contract.WaitStatus {
 	wanted = maps.Clone(wanted)
-	for _, host := range failedBefore(op, all) {
+	for _, host := range failedBefore(j.op, all) {
 		wanted[host.Spec.Role]--
 	}
 	status := management.EnoughHosts(all, wanted)
 	if !status.Done {
 		role := slices.Min(slices.Collect(maps.Keys(management.Shortfall(all, wanted))))
-		status.Hint = "Enrol a host with the line from: slipway join-command " + op.ClusterName + " --role " + role
+		status.Hint = "Enrol a host with the line from: slipway join-command " + j.cluster.Name + " --role " + role
+		if selector := j.cluster.Resolved.HostSelectors()[role]; selector != nil {
+			status.Hint = "The role takes Available hosts with the labels " + labels.Set(selector).String() + "; see slipway hosts pool"
+		}
 	}
 	return status
 }

@@ -41,6 +41,7 @@ type Health struct {
 	checkouts  *checkouts
 	watcher    *management.Watcher
 	manifests  management.Manifests
+	gateway    management.Gateway
 	inspector  inspect.Inspector
 	driftSlots chan struct{}
 	gitChecks  sync.Map // the IDs of the clusters whose repositories a check is still waiting for
@@ -73,6 +74,12 @@ func (a *Health) CheckClusters(ctx context.Context) (int, error) {
 // checkCluster records the health first, since looking for drift may have to wait for other clusters.
 // A cluster that an operation is converging has no drift.
 func (a *Health) checkCluster(ctx context.Context, c postgres.Cluster) {
+	if c.Resolved.Gateway() {
+		// This is how a change of the gateway's addresses reaches each cluster. If it fails, so does the check, which says why.
+		bounded, cancel := context.WithTimeout(ctx, healthTimeout)
+		_ = a.gateway.Open(bounded, c.Ref())
+		cancel()
+	}
 	if c.Holder != "" {
 		a.checkHealth(ctx, c, !settled, nil)
 		return

@@ -2,6 +2,7 @@ package activities
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
@@ -21,13 +22,17 @@ const (
 	maxNotices = 12
 	// notifyDelay lets a host pass through its first few states before anyone is told.
 	notifyDelay = 200 * time.Millisecond
+	// offerInterval is how often a pool's free hosts are offered again, to clusters that have come to lack one meanwhile.
+	offerInterval = 30 * time.Second
 )
 
-// A hostNotifier wakes the workflows that wait for hosts. Every worker runs one.
+// A hostNotifier wakes the workflows that wait for hosts, and offers pools' hosts to clusters. Every worker runs one.
 type hostNotifier struct {
 	operations postgres.Operations
+	records    postgres.Clusters
 	watcher    *management.Watcher
 	temporal   *temporalclient.Client
+	pool       *HostPool
 }
 
 // run works until ctx ends. It keeps no state: at start it hears of every host, and a signal too many does no harm.
@@ -47,7 +52,15 @@ func (a *hostNotifier) run(ctx context.Context) {
 			return
 		}
 		bounded, cancel := context.WithTimeout(ctx, 10*time.Second)
-		if err := a.notify(bounded, id); err != nil {
+		var err error
+		if !ownership.IsPool(id) {
+			err = a.notify(bounded, id)
+		} else if free, offerErr := a.pool.offer(bounded, id); offerErr != nil {
+			err = offerErr
+		} else if free {
+			queue.AddAfter(id, offerInterval)
+		}
+		if err != nil {
 			queue.AddRateLimited(id)
 		} else {
 			queue.Forget(id)
@@ -62,11 +75,12 @@ func (a *hostNotifier) notify(ctx context.Context, clusterID string) error {
 	if op == nil {
 		return err
 	}
+	c, recordErr := a.records.Get(ctx, clusterID)
 	all, err := a.watcher.Hosts.List(ctx, ownership.Ref{Name: op.ClusterName, ID: clusterID})
-	if err != nil {
+	if err := errors.Join(recordErr, err); err != nil {
 		return err
 	}
-	status := enoughHosts(*op, all, op.HostsWanted)
+	status := job{op: *op, cluster: c}.enoughHosts(all, op.HostsWanted)
 	if !status.Done {
 		if changed, err := a.operations.SetParkedMessage(ctx, op.ID, status.String()); !changed || op.Notices >= maxNotices {
 			return err

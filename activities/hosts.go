@@ -113,5 +113,6 @@ func (a *Hosts) ReinstateHost(ctx context.Context, _ StepRef) error {
 // ReleaseHosts waits until every host has wiped itself and left.
 func (a *Hosts) ReleaseHosts(ctx context.Context, in WaitInput) error {
 	j := jobOf(ctx)
+	j.closesSite = true
 	return a.release(ctx, j, in.Deadline, slices.Clone)
 }

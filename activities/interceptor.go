@@ -65,7 +65,14 @@ func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *intercept
 		operation.Log(j.op).WarnContext(ctx, "a step will be tried again", "step", j.Step, "reason", message)
 		noting, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
-		_ = j.setWaiting(noting, "a retry, because the last attempt failed: "+message)
+		waiting := "a retry, because the last attempt failed: " + message
+		if site := j.site(noting); site.Disconnected() {
+			waiting = j.siteWait(site)
+		}
+		_ = j.setWaiting(noting, waiting)
+		if j.outOfAttempts(noting, activity.GetInfo(ctx).Attempt) {
+			return nil, temporalclient.ApplicationError(&failure.Error{Reason: failure.Unavailable, Message: "it kept failing: " + message})
+		}
 	}
 	return nil, temporal.NewApplicationErrorWithOptions(message, "Transient", temporal.ApplicationErrorOptions{NextRetryDelay: later.After})
 }

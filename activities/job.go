@@ -23,6 +23,8 @@ type job struct {
 	op      postgres.Operation
 	cluster postgres.Cluster
 	ref     ownership.Ref
+	// closesSite is set for a step that ends the cluster's tunnels itself.
+	closesSite bool
 }
 
 type jobKey struct{}

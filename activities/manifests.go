@@ -24,6 +24,7 @@ type Manifests struct {
 	manifests  management.Manifests
 	namespaces management.Namespaces
 	enrolment  management.Enrolment
+	gateway    management.Gateway
 	inspector  inspect.Inspector
 }
 
@@ -38,6 +39,9 @@ func (a *Manifests) Apply(ctx context.Context, in RevisionInput) error {
 	j := jobOf(ctx)
 	out, err := a.checkouts.checkOut(ctx, j, in.Revision)
 	if err != nil {
+		return err
+	}
+	if err := j.openGateway(ctx, a.gateway, out.state); err != nil {
 		return err
 	}
 	// Noted first, so that the record never says "not installed" of a cluster that is.

@@ -25,6 +25,8 @@ type Sweeper struct {
 	namespaces  management.Namespaces
 	enrolment   management.Enrolment
 	kubeconfigs management.Kubeconfigs
+	pool        *HostPool
+	tunnels     postgres.Tunnels
 	temporal    *temporalclient.Client
 	manager     *operation.Manager
 	interval    time.Duration
@@ -63,15 +65,15 @@ func (a *Sweeper) EndAbandoned(ctx context.Context) error {
 	return nil
 }
 
-// RemoveStrays removes what late attempts have made for deleted clusters, and staged kubeconfigs
-// that have expired. It touches nothing whose ID the record does not know as deleted.
+// RemoveStrays removes what late attempts have made for deleted clusters, deleted organizations' pools, and staged
+// kubeconfigs that have expired. It touches nothing whose ID the record does not know as deleted.
 func (a *Sweeper) RemoveStrays(ctx context.Context) error {
 	ids, err := a.namespaces.ClusterIDs(ctx)
 	if err != nil {
 		return err
 	}
 	strays, err := a.records.DeletedAmong(ctx, ids)
-	errs := []error{err, a.kubeconfigs.Unstage(ctx, contract.SecretName{})}
+	errs := []error{err, a.kubeconfigs.Unstage(ctx, contract.SecretName{}), a.pool.sweep(ctx), a.tunnels.Prune(ctx)}
 	for _, c := range strays {
 		_, err := a.namespaces.Delete(ctx, c.Ref())
 		errs = append(errs, err, a.enrolment.RevokeTokens(ctx, c.Ref()))

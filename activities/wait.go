@@ -73,11 +73,16 @@ func (j job) await(ctx context.Context, deadline time.Time, changes <-chan struc
 	began := time.Now()
 	for checked, noted, notedAt := began, "", (time.Time{}); ; {
 		found, err := checkOnce(ctx, check)
-		if err != nil || found.Done {
+		if err == nil && !found.Done && time.Now().After(deadline) {
+			err = j.overdue(deadline, found.String())
+		}
+		if failure.ReasonOf(err) == failure.DeadlineExceeded && j.excused(ctx, deadline) {
+			found.Message = cmp.Or(found.Message, "the cluster to answer")
+		} else if err != nil || found.Done {
 			return err
 		}
-		if time.Now().After(deadline) {
-			return j.overdue(deadline, found.String())
+		if site := j.site(ctx); site.Disconnected() {
+			found = contract.WaitStatus{Message: j.siteWait(site)}
 		}
 		found.Message = j.withHint(found)
 		heartbeatOf(ctx).setMessage(found.Message)
@@ -96,12 +101,15 @@ func (j job) await(ctx context.Context, deadline time.Time, changes <-chan struc
 			}
 			checked = time.Now()
 		}
+		if left := time.Until(deadline); left > 0 {
+			pause = min(pause, left)
+		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-activity.GetWorkerStopChannel(ctx):
 			return errStopping
-		case <-time.After(min(pause, time.Until(deadline))):
+		case <-time.After(pause):
 		case <-changes:
 			time.Sleep(settle)
 		}
@@ -109,7 +117,7 @@ func (j job) await(ctx context.Context, deadline time.Time, changes <-chan struc
 }
 
 // persist repeats long work on a backup until it succeeds, or has kept failing for as long as patience. It then returns a
-// failure. Each try has the deadline for backups.
+// failure. Each try has the deadline for backups. For a site that is disconnected, it asks for another attempt, which holds no slot.
 func (j job) persist(ctx context.Context, patience time.Duration, work func(context.Context) error) error {
 	limit := j.op.Acceptance.Deadlines.Backup
 	for firstFailed := (time.Time{}); ; {
@@ -117,13 +125,20 @@ func (j job) persist(ctx context.Context, patience time.Duration, work func(cont
 		err := work(bounded)
 		late := bounded.Err() != nil
 		cancel()
-		switch firstFailed = cmp.Or(firstFailed, time.Now()); {
+		site := j.site(ctx)
+		if firstFailed.IsZero() || site.Disconnected() || site.BackAt.After(firstFailed) {
+			firstFailed = time.Now()
+		}
+		switch {
 		case err == nil || ctx.Err() != nil || errors.Is(err, inspect.ErrManagementDown):
 			return err
 		case late:
 			return failure.New(failure.DeadlineExceeded, "it took longer than the %s of the setting deadlines.backup", limit)
 		case failure.ReasonOf(err) != "" || time.Since(firstFailed) >= patience:
 			return failure.New(cmp.Or(failure.ReasonOf(err), failure.Unreachable), "%v", err)
+		}
+		if site.Disconnected() {
+			return failure.RetryLater{After: 10 * time.Second, Message: site.String()}
 		}
 		j.showWait(ctx, "a retry, because "+redact.Text(err.Error()))
 		select {

@@ -153,3 +153,8 @@ func (c *Client) SetTemplate(ctx context.Context, t TemplateSource) (Template, e
 func (c *Client) DeleteTemplate(ctx context.Context, name string) error {
 	return c.remove(ctx, "v1", "templates", name)
 }
+
+// LoginSettings says how a person signs in at the server's OIDC issuer. It needs no token.
+func (c *Client) LoginSettings(ctx context.Context) (LoginSettings, error) {
+	return get[LoginSettings](ctx, c, "login-settings")
+}

@@ -55,6 +55,13 @@ type Client struct {
 	Organization string
 	// HTTP defaults to one that waits 90 seconds for an answer, and follows no redirect.
 	HTTP *http.Client
+	// TokenSource, if set, gives the token of each request, in place of Token.
+	TokenSource TokenSource
+}
+
+// A TokenSource has a token that may change, such as one that is renewed at an OIDC issuer.
+type TokenSource interface {
+	Token(ctx context.Context) (string, error)
 }
 
 // In returns a client for another organization.
@@ -101,8 +108,15 @@ func (c *Client) inCluster(name string, segments ...string) []string {
 
 // send asks again after a 429, and after a 502, 503 or 504 where that cannot do anything twice.
 func (c *Client) send(ctx context.Context, r request) ([]byte, error) {
+	token := c.Token
+	if c.TokenSource != nil {
+		var err error
+		if token, err = c.TokenSource.Token(ctx); err != nil {
+			return nil, err
+		}
+	}
 	header := http.Header{
-		"Authorization": {"Bearer " + strings.TrimSpace(c.Token)},
+		"Authorization": {"Bearer " + strings.TrimSpace(token)},
 		"Content-Type":  {"application/json"}, "User-Agent": {"slipway/" + version.Version},
 	}
 	for _, option := range r.options {

@@ -121,6 +121,16 @@ func (c *Client) Kubeconfig(ctx context.Context, name string, role Access, ttl t
 	return c.send(ctx, request{method: http.MethodGet, path: c.inCluster(name, "kubeconfig"), query: query})
 }
 
+// GatewayKubeconfig returns one that has no secret. It goes through Slipway, and runs the CLI for its user's own token.
+func (c *Client) GatewayKubeconfig(ctx context.Context, name string) ([]byte, error) {
+	return c.send(ctx, request{method: http.MethodGet, path: c.inCluster(name, "kubeconfig"), query: url.Values{"gateway": {"true"}}})
+}
+
+// ImportManifest returns what to apply in a cluster that is imported through the gateway. It holds a credential.
+func (c *Client) ImportManifest(ctx context.Context, name string) ([]byte, error) {
+	return c.send(ctx, request{method: http.MethodGet, path: c.inCluster(name, "import-manifest")})
+}
+
 // SiteValues returns the resolved values of the cluster's revision, in YAML.
 func (c *Client) SiteValues(ctx context.Context, name string) ([]byte, error) {
 	return c.send(ctx, request{method: http.MethodGet, path: c.inCluster(name, "site-values")})

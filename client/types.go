@@ -60,6 +60,10 @@ type (
 	Check                 = resource.Check
 	BootstrapTokenRequest = resource.BootstrapTokenRequest
 	JoinCommand           = resource.JoinCommand
+	PoolHost              = resource.PoolHost
+	Hardware              = resource.Hardware
+	PoolJoinRequest       = resource.PoolJoinRequest
+	LabelChange           = resource.LabelChange
 
 	BackupLocation = resource.BackupLocation
 	Backup         = resource.Backup
@@ -74,6 +78,7 @@ type (
 	Organization   = resource.Organization
 	AddressPool    = cluster.AddressPool
 	Caller         = resource.Caller
+	LoginSettings  = resource.LoginSettings
 	Access         = resource.Access
 	Token          = resource.Token
 	NewToken       = resource.NewToken

@@ -98,7 +98,7 @@ func TestChart(t *testing.T) {
 	_, err = render("image=")
 	assert.ErrorContains(t, err, "image is required")
 
-	text, err := render("monitoring.enabled=true,ingress.host=slipway.example,api.tlsSecret=tls")
+	text, err := render("monitoring.enabled=true,ingress.host=slipway.example,api.tlsSecret=tls,config.gateway.url=https://slipway.example")
 	require.NoError(t, err)
 	objects, err := manifest.Parse(text)
 	require.NoError(t, err)
@@ -108,7 +108,7 @@ func TestChart(t *testing.T) {
 	}
 	assert.Subset(t, names, []string{
 		"PersistentVolumeClaim/slipway-git", "Ingress/slipway-api",
-		"PrometheusRule/slipway", "PodMonitor/slipway-worker", "NetworkPolicy/slipway-api",
+		"PrometheusRule/slipway", "PodMonitor/slipway-worker", "NetworkPolicy/slipway-api", "Service/slipway-gateway",
 	})
 	assert.Regexp(t, `(?s)--api-cert-file=/etc/tls/tls.crt.*scheme: HTTPS.*type: Recreate.*claimName: slipway-git`, text)
 	assert.Contains(t, text, `"alert":"SlipwayWorkersDown"`)

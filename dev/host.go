@@ -35,15 +35,18 @@ func (a *app) asRoot(
 
 func (a *app) host() *cobra.Command {
 	var hostname string
+	var behindNAT bool
 	add := a.asRoot("add NAME", "Boot a blank Debian host, and print its address",
 		cobra.ExactArgs(1), func(ctx context.Context, bed testhost.Testbed, args []string) error {
-			h, err := bed.Add(ctx, args[0], cmp.Or(hostname, args[0]))
+			h, err := bed.Add(ctx, args[0], cmp.Or(hostname, args[0]), behindNAT)
 			if err == nil {
 				fmt.Println(h.Address)
 			}
 			return err
 		})
 	add.Flags().StringVar(&hostname, "hostname", "", "The host's own name. Default: NAME.")
+	add.Flags().BoolVar(&behindNAT, "behind-nat", false,
+		"Put it on a site that the stack cannot dial, with no way to the management cluster.")
 	byName := func(use, short string, do func(testhost.Testbed, context.Context, string) error) *cobra.Command {
 		return a.asRoot(use, short, cobra.ExactArgs(1), func(ctx context.Context, bed testhost.Testbed, args []string) error {
 			if _, err := bed.Host(args[0]); err != nil {

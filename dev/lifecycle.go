@@ -126,10 +126,10 @@ func (a *app) start() *cobra.Command {
 		})
 }
 
-func (a *app) gateway() *cobra.Command {
-	cmd := a.onStack("gateway", "Serve the mirror, and the stack's ports for hosts",
+func (a *app) ingress() *cobra.Command {
+	cmd := a.onStack("ingress", "Serve the mirror, and the stack's ports for hosts",
 		cobra.NoArgs, func(ctx context.Context, s *stack.Stack, _ []string) error {
-			return s.ServeGateway(ctx)
+			return s.ServeIngress(ctx)
 		})
 	cmd.Hidden = true
 	return cmd

@@ -5,6 +5,9 @@ package e2e
 import (
 	"encoding/base64"
 	"fmt"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -31,9 +34,12 @@ config:
   temporal: {address: %q, task-queue: inner}
   git: {host: gitea, url: "http://%s", owner: slipway}
   versions: [v1.34.3]
+  gateway: {url: "https://%s", ca-file: /etc/authority/ca.crt}
 worker: {replicas: 2, resources: {requests: {cpu: 10m}}}
 api: {resources: {requests: {cpu: 10m}}}
 service: {type: NodePort}
+extraVolumes: [{name: authority, configMap: {name: authority}}]
+extraVolumeMounts: [{name: authority, mountPath: /etc/authority}]
 `
 
 // TestLongSlipwayOnKubernetes makes a cluster, makes that a management cluster, and runs Slipway in it.
@@ -61,20 +67,36 @@ func TestLongSlipwayOnKubernetes(t *testing.T) {
 		return listener.Addr().String()
 	}
 	u.Run(`psql "$1" -c 'CREATE DATABASE "inner"'`, u.Stack.DatabaseURL("postgres"))
-	u.Write("values.yaml", fmt.Sprintf(chartValues, reach("temporal"), reach("gitea")))
+	ingress := u.listenForHosts()
+	u.Write("values.yaml", fmt.Sprintf(chartValues, reach("temporal"), reach("gitea"), ingress.Addr()))
 	u.Write("secret.env", fmt.Sprintf("SLIPWAY_DATABASE_URL=%s\nSLIPWAY_API_OPERATOR_TOKEN=%s\nSLIPWAY_GIT_TOKEN=%s\n",
 		strings.Replace(u.Stack.DatabaseURL("inner"), u.Stack.Address("postgres"),
 			reach("postgres"), 1), u.Stack.Token, u.Stack.GiteaToken()))
 	home.Run(`kubectl label namespace slipway-system pod-security.kubernetes.io/enforce=restricted
 		kubectl -n slipway-system create secret generic slipway --from-env-file secret.env
+		kubectl -n slipway-system create configmap authority --from-file "$SLIPWAY_DEV_DIR"/pki/ca.crt
 		helm install slipway "$1"/deploy/chart -n slipway-system -f values.yaml --wait --timeout 6m`, stacktest.Source())
-	assert.Regexp(t, `client certificates +pass`,
+	service := &url.URL{Scheme: "http", Host: address + ":" +
+		home.Run(`kubectl -n slipway-system get service slipway-api -o jsonpath='{.spec.ports[0].nodePort}'`)}
+	go func() {
+		_ = http.ServeTLS(ingress, httputil.NewSingleHostReverseProxy(service),
+			u.Stack.Path("pki", "tls.crt"), u.Stack.Path("pki", "tls.key"))
+	}()
+	assert.Regexp(t, `(?s)connection: gateway +pass.*connection: direct +pass`,
 		home.Await(patience, `kubectl -n slipway-system exec deployment/slipway-worker -- slipway doctor`))
 
-	inner := u.With("SLIPWAY_SERVER=http://" + address + ":" +
-		home.Run(`kubectl -n slipway-system get service slipway-api -o jsonpath='{.spec.ports[0].nodePort}'`))
+	inner := u.With("SLIPWAY_SERVER=" + service.String())
+	const listed = `^NAME.*\nitself +RUNNING +healthy +v1.34.3 +1/1 [^\n]*$`
 	inner.Run(`slipway import itself --kubeconfig home.kubeconfig --service-account`)
-	assert.Regexp(t, `^NAME.*\nitself +RUNNING +healthy +v1.34.3 +1/1 [^\n]*$`, inner.Run(`slipway list`))
+	assert.Regexp(t, listed, inner.Run(`slipway list`))
+
+	inner.Run(`slipway delete itself --yes && slipway import itself --gateway | kubectl --kubeconfig home.kubeconfig apply -f -
+		timeout 300 slipway watch itself`)
+	assert.Regexp(t, listed, inner.Run(`slipway list`))
+	assert.Contains(t, inner.Run(`slipway kubeconfig itself --gateway >named && kubectl --kubeconfig named auth whoami`),
+		"slipway:operator")
+	inner.Run(`slipway delete itself --yes`)
+	home.Await(patience, `! kubectl -n kube-system get pods | grep tunnel`)
 }
 
 // certManager has only cert-manager's kinds. Its programs are modules that are not published, so they

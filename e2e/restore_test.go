@@ -43,13 +43,13 @@ func (u *user) nodeUID(cluster, node string) string {
 	return u.in(cluster).Run(`kubectl get node "$1" -o jsonpath='{.metadata.uid}'`, node)
 }
 
-// TestADeadControlPlaneComesBack also goes back in time first, while the control plane is alive.
+// TestADeadControlPlaneComesBack also goes back in time first, while the control plane is alive. Its hosts are behind NAT.
 func TestADeadControlPlaneComesBack(t *testing.T) {
 	t.Parallel()
 	takeSlot(t)
 	u := onHosts(t)
-	u.addHosts("vault-1", "vault-2", "vault-worker")
-	u.create("vault", "backup: {location: local}\n")
+	u.addSite("vault-1", "vault-2", "vault-worker")
+	u.create("vault", "connection: gateway\nbackup: {location: local}\n")
 	u.join("vault", "control-plane", "vault-1")
 	u.join("vault", "workers", "vault-worker")
 	u.Run(`slipway watch vault`)

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -23,11 +24,16 @@ const patience = 6 * time.Minute
 type user struct{ *stacktest.User }
 
 // addHosts boots hosts, which are removed when the test ends, and returns their addresses.
-func (u *user) addHosts(names ...string) []string {
+func (u *user) addHosts(names ...string) []string { return u.boot("", names) }
+
+// addSite is addHosts for hosts behind NAT, which the stack cannot dial and which cannot dial the management cluster.
+func (u *user) addSite(names ...string) []string { return u.boot("--behind-nat", names) }
+
+func (u *user) boot(flags string, names []string) []string {
 	u.T.Helper()
 	var addresses []string
 	for _, name := range names {
-		addresses = append(addresses, u.Run(`slipway-dev host add "$1"`, name))
+		addresses = append(addresses, u.Run(`slipway-dev host add "$1" `+flags, name))
 		u.removeLater(name)
 	}
 	return addresses
@@ -79,7 +85,7 @@ func (u *user) deleteLater(cluster string) {
 // in returns the user with kubectl pointed at a cluster.
 func (u *user) in(cluster string) *user {
 	u.T.Helper()
-	u.Run(`slipway kubeconfig "$1" >"$1.kubeconfig"`, cluster)
+	u.Run(`slipway kubeconfig "$1" --gateway="$2" >"$1.kubeconfig"`, cluster, strconv.FormatBool(u.Cluster(cluster).Gateway))
 	return &user{u.With("KUBECONFIG=" + u.Home + "/" + cluster + ".kubeconfig")}
 }
 

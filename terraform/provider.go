@@ -68,5 +68,6 @@ func (slipway) DataSources(context.Context) []func() datasource.DataSource {
 	return []func() datasource.DataSource{
 		func() datasource.DataSource { return new(clusterSource) },
 		func() datasource.DataSource { return new(joinCommandSource) },
+		func() datasource.DataSource { return new(poolJoinCommandSource) },
 	}
 }

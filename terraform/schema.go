@@ -42,11 +42,14 @@ func attributesOf(t reflect.Type, computed bool) map[string]schema.Attribute {
 	return attributes
 }
 
-// sourceSchema returns that of a data source, whose fields are all text or numbers.
+// sourceSchema returns that of a data source, whose fields are all text, numbers or labels.
 func sourceSchema[In, Out any](description string) sources.Schema {
 	attributes := map[string]sources.Attribute{}
 	for name, field := range fieldsOf(reflect.TypeFor[In]()) {
 		attributes[name] = sources.StringAttribute{Optional: optional(field), Required: !optional(field), Description: field.Tag.Get("doc")}
+		if field.Type.Kind() == reflect.Map {
+			attributes[name] = sources.MapAttribute{ElementType: types.StringType, Optional: true, Description: field.Tag.Get("doc")}
+		}
 	}
 	for name, field := range fieldsOf(reflect.TypeFor[Out]()) {
 		attributes[name] = sources.StringAttribute{

@@ -76,3 +76,27 @@ func (s *joinCommandSource) Read(ctx context.Context, request datasource.ReadReq
 	response.State.Raw = overlay(request.Config.Raw, joinCommand{line.Command, line.Expires.Format(time.RFC3339)})
 	report(&response.Diagnostics, "Could not get a join command for "+query.Cluster, err)
 }
+
+type poolJoinCommandSource struct{ source }
+
+type poolJoinQuery struct {
+	Organization string            `json:"organization,omitempty" doc:"Default: the provider's."`
+	Labels       map[string]string `json:"labels,omitempty" doc:"The hosts that run the command get these."`
+	TTL          string            `json:"ttl,omitempty" doc:"How long from each read the token lasts. Default: the server's, 30m."`
+}
+
+func (*poolJoinCommandSource) Metadata(_ context.Context, _ datasource.MetadataRequest, response *datasource.MetadataResponse) {
+	response.TypeName = "slipway_pool_join_command"
+}
+
+func (*poolJoinCommandSource) Schema(_ context.Context, _ datasource.SchemaRequest, response *datasource.SchemaResponse) {
+	response.Schema = sourceSchema[poolJoinQuery, joinCommand](
+		"The command that enrols a host in its organization's pool. Reading it renews the pool's token.")
+}
+
+func (s *poolJoinCommandSource) Read(ctx context.Context, request datasource.ReadRequest, response *datasource.ReadResponse) {
+	query, _ := decode[poolJoinQuery](request.Config.Raw)
+	line, err := s.api.In(query.Organization).PoolJoinCommand(ctx, client.PoolJoinRequest{Labels: query.Labels, TTL: query.TTL})
+	response.State.Raw = overlay(request.Config.Raw, joinCommand{line.Command, line.Expires.Format(time.RFC3339)})
+	report(&response.Diagnostics, "Could not get a join command for the pool", err)
+}

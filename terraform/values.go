@@ -26,6 +26,10 @@ func fieldsOf(t reflect.Type) map[string]reflect.StructField {
 		// An add-on's file is for the CLI. Terraform has file().
 		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "file" {
 			name = strings.NewReplacer("MiB", "Mib", "GiB", "Gib").Replace(name)
+			if name == "connection" {
+				// Terraform keeps that name for itself.
+				name = "connectionType"
+			}
 			fields[strings.ToLower(wordStart.ReplaceAllString(name, "${1}_$2"))] = field
 		}
 	}

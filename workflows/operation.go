@@ -25,11 +25,13 @@ var (
 	agents          *activities.Agents
 	backups         *activities.Backups
 	backupScheduler *activities.BackupScheduler
+	connections     *activities.Connections
 	credentials     *activities.Credentials
 	deletion        *activities.Deletion
 	enrolment       *activities.Enrolment
 	git             *activities.Git
 	health          *activities.Health
+	hostPool        *activities.HostPool
 	hosts           *activities.Hosts
 	inPlace         *activities.InPlace
 	installQueue    *activities.InstallQueue

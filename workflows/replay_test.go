@@ -87,7 +87,10 @@ func TestReplayCatchesABreak(t *testing.T) {
 }
 
 func TestEachKindOfOperationHasAWorkflow(t *testing.T) {
-	wanted := []string{operation.Sweep, operation.CheckHealth, operation.ReadVersions, operation.UpdateAgents, operation.StartBackups}
+	wanted := []string{
+		operation.Sweep, operation.CheckHealth, operation.ReadVersions, operation.UpdateAgents, operation.StartBackups,
+		operation.ChangeHostPool,
+	}
 	for _, kind := range operation.Kinds() {
 		wanted = append(wanted, kind.Name)
 	}

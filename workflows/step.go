@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/activities"
+	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/operation/temporalclient"
 )
@@ -20,9 +21,6 @@ const (
 	waitHeartbeatTimeout = 18 * time.Second
 	// workerOutage is how long a step waits for there to be a worker at all.
 	workerOutage = 30 * 24 * time.Hour
-	// maxAttempts comes to about half an hour of failures. Attempts, unlike time, are not used up
-	// while no worker runs.
-	maxAttempts = 200
 )
 
 // waitQueue returns the task queue of waits, which have their own so that they cannot use up the
@@ -41,6 +39,15 @@ func options(summary string, attempts int32) workflow.ActivityOptions {
 			InitialInterval: 500 * time.Millisecond, BackoffCoefficient: 1.5, MaximumInterval: 10 * time.Second, MaximumAttempts: attempts,
 		},
 	}
+}
+
+// stepOptions are those of the present step. A site may be disconnected for longer than any number of attempts lasts,
+// so for a cluster on the gateway, the activities' interceptor keeps that limit.
+func (o *execution) stepOptions() workflow.ActivityOptions {
+	if o.Gateway {
+		return options(o.progress.Step, 0)
+	}
+	return options(o.progress.Step, contract.MaxAttempts)
 }
 
 // bookkeeping is for Accept and Finish, which are retried without limit.
@@ -80,7 +87,7 @@ func (o *execution) showWait(ctx workflow.Context, message string) {
 
 // execute runs the present step's activity.
 func execute[In any](ctx workflow.Context, o *execution, activity func(context.Context, In) error, in In) error {
-	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options(o.progress.Step, maxAttempts)), activity, in).Get(ctx, nil)
+	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, o.stepOptions()), activity, in).Get(ctx, nil)
 	return orCancelled(ctx, err)
 }
 
@@ -89,7 +96,7 @@ func executeWithResult[In, Out any](
 	ctx workflow.Context, o *execution, activity func(context.Context, In) (Out, error), in In,
 ) (Out, error) {
 	var out Out
-	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options(o.progress.Step, maxAttempts)), activity, in).Get(ctx, &out)
+	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, o.stepOptions()), activity, in).Get(ctx, &out)
 	return out, orCancelled(ctx, err)
 }
 

@@ -57,7 +57,12 @@ const haltLimit = 2 * time.Minute
 // roll applies a revision and waits for its machines. If it is cancelled, or a new machine cannot come
 // up, it halts their replacement.
 func (o *execution) roll(ctx workflow.Context) error {
-	err := steps(ctx, o.apply, when(o.change.Kubeadm, o.updateKubeadm), when(len(o.change.Roles) > 0, o.awaitMachines))
+	err := steps(ctx,
+		o.apply,
+		when(o.change.Reconnects, o.awaitConnection),
+		when(o.change.Kubeadm, o.updateKubeadm),
+		when(len(o.change.Roles) > 0, o.awaitMachines),
+	)
 	if err != nil && o.change.Provisional && temporalclient.FailureOf(err).Reason == failure.Rejected {
 		return nil
 	}
@@ -70,6 +75,11 @@ func (o *execution) roll(ctx workflow.Context) error {
 		o.progress.Step = stopped
 	}
 	return err
+}
+
+func (o *execution) awaitConnection(ctx workflow.Context) error {
+	wait := o.beginWait(ctx, "Wait for the hosts to change their connection", o.Deadlines.Nodes)
+	return executeWait(ctx, o, connections.AwaitConnection, activities.MachinesInput{WaitInput: wait, Revision: o.change.Revision})
 }
 
 func haltsRollout(ctx workflow.Context, err error) bool {

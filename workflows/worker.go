@@ -27,7 +27,7 @@ func Register(registry interface{ RegisterWorkflow(workflow any) }) {
 	for _, workflow := range []any{
 		CreateCluster, UpdateCluster, ImportCluster, DeleteCluster, IssueBootstrapToken,
 		RemoveHost, ReplaceHost, ReinstateHost, MaintainHost, PauseCluster, ResumeCluster, BackupCluster, RestoreCluster,
-		Sweep, CheckHealth, ReadVersions, UpdateAgents, StartBackups,
+		AssignHost, ChangeHostPool, Sweep, CheckHealth, ReadVersions, UpdateAgents, StartBackups,
 	} {
 		registry.RegisterWorkflow(workflow)
 	}

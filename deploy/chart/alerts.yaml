@@ -32,6 +32,16 @@ groups:
         for: 20m
         labels: {severity: warning}
         annotations: {summary: "Clusters are {{ $labels.health }}. See slipway list -A."}
+      - alert: SlipwaySiteDisconnected
+        expr: max(slipway_cluster_concerns{concern="disconnected"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "Sites have no tunnel to the gateway, so their operations wait. See slipway list -A."}
+      - alert: SlipwayGatewayAtItsLimit
+        expr: sum by (reason) (rate(slipway_gateway_refusals_total{reason=~"tunnels|streams"}[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "The gateway refuses {{ $labels.reason }}. Add a replica of the API, or raise gateway.{{ $labels.reason }}."}
       - alert: SlipwayCertificatesExpiring
         expr: max(slipway_cluster_concerns{concern="certificates"}) > 0
         for: 1h

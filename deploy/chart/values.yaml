@@ -8,6 +8,7 @@ imagePullSecrets: []
 existingSecret: ""
 
 # The settings of docs/reference/configuration.md. The chart sets namespace, defaults and what to listen on.
+# With gateway.url, it also sets up the rest of the gateway.
 config:
   temporal:
     address: temporal-frontend.temporal:7233

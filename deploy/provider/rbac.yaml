@@ -68,7 +68,7 @@ rules:
     verbs: [update]
   - apiGroups: [certificates.k8s.io]
     resources: [signers]
-    resourceNames: [kubernetes.io/kube-apiserver-client]
+    resourceNames: [kubernetes.io/kube-apiserver-client, slipway.dev/gateway]
     verbs: [approve]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

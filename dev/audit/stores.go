@@ -50,7 +50,9 @@ func (a *Audit) strangers(ctx context.Context, records []record) error {
 		a.Backend.Management.Kube.List(ctx, &staged, client.HasLabels{"slipway.dev/staged"}))
 	names := a.repositories("*")
 	for _, namespace := range namespaces.Items {
-		names = append(names, namespace.Name)
+		if !ownership.IsPool(namespace.Labels[ownership.ClusterIDLabel]) {
+			names = append(names, namespace.Name)
+		}
 	}
 	for _, name := range slices.DeleteFunc(names, known) {
 		a.find(Duplicate, "%s is of no cluster in the record", filepath.Base(name))

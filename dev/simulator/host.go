@@ -37,10 +37,15 @@ func (s simulator) reconcileHost(ctx context.Context, h *hosts.SlipwayHost) erro
 	if !strings.HasPrefix(h.Name, HostPrefix) {
 		return nil
 	}
+	gateway := s.connect(h)
+	if _, offline := h.Annotations[OfflineAnnotation]; offline {
+		return nil
+	}
 	report := hosts.AgentReport{
 		ObservedGeneration: h.Generation, State: hosts.AgentClean, Version: "simulated", Address: "127.0.0.1",
 		Preflight: []hosts.CheckResult{{Name: "os", Outcome: hosts.Pass}},
-		Features:  []string{hosts.TrialFeature, hosts.TaskFeature, hosts.BalancerFeature, hosts.RestoreFeature},
+		Features:  []string{hosts.TrialFeature, hosts.TaskFeature, hosts.BalancerFeature, hosts.RestoreFeature, hosts.GatewayFeature},
+		Gateway:   gateway, KeyID: s.tunnels.keyID, Hardware: hosts.Hardware{Model: "Simulated", CPUs: 4, MemoryMiB: 8192, DiskGiB: 100},
 	}
 	if h.Spec.Trial != nil {
 		report.Trial = try(*h.Spec.Trial)

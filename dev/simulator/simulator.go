@@ -63,8 +63,9 @@ type simulator struct {
 	client.Client
 	Options
 
-	live client.Reader
-	apis *standin.Server
+	live    client.Reader
+	apis    *standin.Server
+	tunnels *tunnels
 }
 
 // Run runs the provider against a management cluster, until ctx ends.
@@ -83,7 +84,7 @@ func Run(ctx context.Context, management *rest.Config, o Options) error {
 	if err != nil {
 		return err
 	}
-	s := simulator{Client: manager.GetClient(), Options: o, live: manager.GetAPIReader(), apis: &standin.Server{}}
+	s := simulator{Client: manager.GetClient(), Options: o, live: manager.GetAPIReader(), apis: &standin.Server{}, tunnels: newTunnels(ctx)}
 	server := &http.Server{
 		Addr: o.Address, Handler: s.apis, TLSConfig: &tls.Config{Certificates: []tls.Certificate{o.Certificate}},
 		ReadHeaderTimeout: time.Minute,

@@ -40,8 +40,8 @@ var components = map[string]func(*Stack) component{
 	"postgres": (*Stack).postgres, "temporal": (*Stack).temporal, "gitea": (*Stack).gitea, "s3": (*Stack).s3,
 	"etcd": (*Stack).etcd, "apiserver": (*Stack).apiserver, "controller-manager": (*Stack).controllerManager,
 	"capi": manager("capi"), "capi-bootstrap": manager("capi-bootstrap"), "capi-control-plane": manager("capi-control-plane"),
-	"simulator": (*Stack).simulator, "gateway": (*Stack).gateway, "provider": (*Stack).provider, "api": (*Stack).api,
-	"worker": worker("worker"), "worker-2": worker("worker-2"),
+	"simulator": (*Stack).simulator, "ingress": (*Stack).ingress, "provider": (*Stack).provider,
+	"api": api("api"), "api-2": api("api-2"), "worker": worker("worker"), "worker-2": worker("worker-2"),
 }
 
 // Components lists their names.

@@ -66,7 +66,8 @@ func (s *Stack) StartManagement(ctx context.Context) error {
 	}
 	rbac, err := process.Output(exec.CommandContext(ctx, s.Program("helm", "helm"),
 		"template", "slipway", filepath.Join(s.Source, "deploy", "chart"),
-		"--namespace=slipway-system", "--show-only=templates/rbac.yaml", "--set=existingSecret=unused,image=unused"))
+		"--namespace=slipway-system", "--show-only=templates/rbac.yaml",
+		"--set=existingSecret=unused,image=unused,config.gateway.url=https://unused.invalid"))
 	if err != nil {
 		return err
 	}
@@ -77,6 +78,18 @@ func (s *Stack) StartManagement(ctx context.Context) error {
 		return err
 	}
 	return errors.Join(s.link("helm", "helm"), s.Start(ctx, Managers...))
+}
+
+// SetManaged starts the management cluster again, with or without bootstrap tokens and a signer of client certificates.
+func (s *Stack) SetManaged(ctx context.Context, managed bool) error {
+	s.Managed = managed
+	if err := s.Stop("apiserver", "controller-manager"); err != nil {
+		return err
+	}
+	if err := s.Start(ctx, "apiserver"); err != nil {
+		return err
+	}
+	return s.Start(ctx, "controller-manager")
 }
 
 // Apply applies files, and then a manifest, to the management cluster.
@@ -143,7 +156,8 @@ func (s *Stack) issueCertificates() error {
 			return err
 		}
 	}
-	names := []string{"127.0.0.1", "localhost"}
+	// The last is the name by which a cluster is known through its tunnel.
+	names := []string{"127.0.0.1", "localhost", "kubernetes"}
 	for _, address := range s.outsideAddresses() {
 		names = append(names, address.String())
 	}
@@ -187,7 +201,8 @@ func (s *Stack) apiserver() component {
 			// It has no pods to be reached from, and so needs no address of its own.
 			"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
 			"--tls-cert-file=pki/tls.crt", "--tls-private-key-file=pki/tls.key", "--client-ca-file=pki/ca.crt",
-			"--authorization-mode=RBAC", "--enable-bootstrap-token-auth", "--service-account-issuer=https://slipway.invalid",
+			"--authorization-mode=RBAC", fmt.Sprint("--enable-bootstrap-token-auth=", !s.Managed),
+			"--service-account-issuer=https://slipway.invalid",
 			"--service-account-key-file=pki/service-accounts.crt", "--service-account-signing-key-file=pki/service-accounts.key",
 		},
 		ready: answers("https://" + s.Address("apiserver") + "/readyz"), stop: syscall.SIGKILL, env: []string{lazyGC},
@@ -195,11 +210,14 @@ func (s *Stack) apiserver() component {
 }
 
 func (s *Stack) controllerManager() component {
+	controllers := "garbagecollector,namespace,csrcleaner,clusterrole-aggregation,serviceaccount-token"
+	if !s.Managed {
+		controllers += ",csrsigning,tokencleaner"
+	}
 	return component{
 		command: []string{
 			s.Program("kubernetes", "kube-controller-manager"),
-			"--kubeconfig=" + s.Kubeconfig("admin"), "--leader-elect=false", "--secure-port=0",
-			"--controllers=garbagecollector,namespace,csrsigning,csrcleaner,tokencleaner,clusterrole-aggregation,serviceaccount-token",
+			"--kubeconfig=" + s.Kubeconfig("admin"), "--leader-elect=false", "--secure-port=0", "--controllers=" + controllers,
 			"--cluster-signing-cert-file=pki/ca.crt", "--cluster-signing-key-file=pki/ca.key", "--root-ca-file=pki/ca.crt",
 			"--service-account-private-key-file=pki/service-accounts.key", "--kube-api-qps=200", "--kube-api-burst=400",
 		},

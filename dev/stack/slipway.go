@@ -19,10 +19,14 @@ templates: %q
 defaults: %q
 dial: {allow: [127.0.0.0/8, "::1/128", 0.0.0.0/0, "::/0"]}
 api: {listen: %q, url: %q, management-url: %q, operator-token: %q, controller-logs: %q}
+gateway: {url: %q, ca-file: %q, proxy-url: %q, image: %q, listen: "127.0.0.1:0"}
 worker: {health-interval: 1m, sweep-interval: 30s}
 git: %s
 versions: [%s]
 `
+
+// Image is the name under which a test may put Slipway's image into the mirror.
+const Image = "ghcr.io/slipway/slipway:test"
 
 // hostDefaults send hosts to the stack's mirror. Test hosts share this machine's kernel, disk and swap.
 const hostDefaults = `hosts:
@@ -53,13 +57,14 @@ func (s *Stack) WriteSettings() (string, error) {
 		s.write("defaults.yaml", defaults),
 		s.write("slipway.yaml",
 			fmt.Sprintf(settings, s.DatabaseURL("postgres"), s.Address("temporal"), s.UI(), s.Path("templates"), s.Path("defaults.yaml"),
-				s.Address("api"), "http://"+s.Outside("api"), "https://"+s.Outside("apiserver"), s.Token, s.Path("logs"), git, versions)),
+				s.Address("api"), "http://"+s.Outside("api"), "https://"+s.Outside("apiserver"), s.Token, s.Path("logs"),
+				s.GatewayURL(), s.Path("pki", "ca.crt"), "http://"+s.Address("gateway"), Image, git, versions)),
 		s.Save())
 }
 
 // StartSlipway starts the provider, a worker and the API, or starts them again from new binaries.
 func (s *Stack) StartSlipway(ctx context.Context) error {
-	own := []string{"gateway", "provider", "worker", "api"}
+	own := []string{"ingress", "provider", "worker", "api"}
 	if _, err := s.WriteSettings(); err != nil {
 		return err
 	}
@@ -81,10 +86,13 @@ func (s *Stack) writeEnv() error {
 
 func (s *Stack) own(binary string) string { return filepath.Join(s.Bin, binary) }
 
-func (s *Stack) api() component {
-	return component{
-		command: []string{s.own("slipway"), "serve", "--config", s.Path("slipway.yaml"), "--kubeconfig", s.Kubeconfig("api")},
-		env:     s.Settings, ready: answers(s.Server() + "/readyz"),
+func api(name string) func(*Stack) component {
+	return func(s *Stack) component {
+		listen := []string{"SLIPWAY_API_LISTEN=" + s.Address(name), "SLIPWAY_GATEWAY_LISTEN=" + s.Address(name+"-gateway")}
+		return component{
+			command: []string{s.own("slipway"), "serve", "--config", s.Path("slipway.yaml"), "--kubeconfig", s.Kubeconfig("api")},
+			env:     append(listen, s.Settings...), ready: answers("http://" + s.Address(name) + "/readyz"),
+		}
 	}
 }
 
@@ -107,9 +115,11 @@ func (s *Stack) provider() component {
 	}
 }
 
-func (s *Stack) gateway() component {
+func (s *Stack) ingress() component {
+	s.replicaAddresses("")
+	s.replicaAddresses("-gateway")
 	return component{
-		command: []string{filepath.Join(s.Source, "bin", "slipway-dev"), "--dir", s.Dir, "gateway"},
+		command: []string{filepath.Join(s.Source, "bin", "slipway-dev"), "--dir", s.Dir, "ingress"},
 		ready:   answers("http://" + s.Address("mirror") + "/v2/"),
 	}
 }

@@ -43,6 +43,8 @@ type Stack struct {
 	Advertise netip.Addr
 	// Gitea has the workers keep repositories there, and not in a folder.
 	Gitea bool
+	// Managed has the management cluster take no bootstrap tokens and sign no client certificates, as EKS and its like do.
+	Managed bool
 	// Settings are SLIPWAY_* variables for the API and the workers, over the stack's own settings.
 	Settings []string
 	// Paths holds the folders of installed programs, by name.

@@ -57,7 +57,7 @@ func (s *Stack) prepareTestbed(ctx context.Context) error {
 			return err
 		}
 	}
-	bed.Runc, bed.Advertise = s.Program("runc", "runc"), s.Advertise
+	bed.Runc, bed.Advertise, bed.ManagementPort = s.Program("runc", "runc"), s.Advertise, s.Port("apiserver")
 	s.Testbed = bed
 	if err := s.Save(); err != nil {
 		return err

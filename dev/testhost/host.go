@@ -34,8 +34,10 @@ type Testbed struct {
 	Subnet netip.Prefix
 	// Advertise is another address of this machine that hosts must reach.
 	Advertise netip.Addr
-	Image     string
-	Runc      string
+	// ManagementPort is the one port of this machine that hosts behind NAT cannot reach.
+	ManagementPort int
+	Image          string
+	Runc           string
 }
 
 // A Host keeps its disk and address until it is removed.
@@ -65,12 +67,12 @@ func (b Testbed) Up(ctx context.Context) error {
 	return nil
 }
 
-// Add makes a blank host and boots it.
-func (b Testbed) Add(ctx context.Context, name, hostname string) (Host, error) {
+// Add makes a blank host and boots it. Nothing can dial one that is behind NAT, but the others that are.
+func (b Testbed) Add(ctx context.Context, name, hostname string, behindNAT bool) (Host, error) {
 	if !hostName.MatchString(name) || !hostName.MatchString(hostname) {
 		return Host{}, errors.New("a host's name has letters, digits, dots and dashes only")
 	}
-	h, err := b.reserve(name, hostname)
+	h, err := b.reserve(name, hostname, behindNAT)
 	if err != nil {
 		return Host{}, err
 	}
@@ -97,7 +99,7 @@ func (b Testbed) Add(ctx context.Context, name, hostname string) (Host, error) {
 }
 
 // reserve gives the name a folder and the lowest free address.
-func (b Testbed) reserve(name, hostname string) (Host, error) {
+func (b Testbed) reserve(name, hostname string, behindNAT bool) (Host, error) {
 	if err := os.MkdirAll(b.path("", ""), 0o755); err != nil {
 		return Host{}, err
 	}
@@ -118,7 +120,11 @@ func (b Testbed) reserve(name, hostname string) (Host, error) {
 	} else if err != nil {
 		return Host{}, err
 	}
-	for octet := byte(firstHostOctet); octet <= lastHostOctet; octet++ {
+	first, last := byte(firstHostOctet), byte(siteOctet-1)
+	if behindNAT {
+		first, last = siteOctet+1, siteRouterOctet-1
+	}
+	for octet := first; octet <= last; octet++ {
 		h := Host{Name: name, Hostname: hostname, Address: b.Address(octet)}
 		if !slices.ContainsFunc(others, func(other Host) bool { return other.Address == h.Address }) {
 			return h, writeJSON(b.path(name, "host.json"), h)

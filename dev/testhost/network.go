@@ -1,6 +1,7 @@
 package testhost
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,12 +21,13 @@ import (
 	"github.com/slipway/slipway/dev/process"
 )
 
-// Addresses in the subnet. Those from 200 up are free for floating addresses.
+// Addresses in the subnet. The /26 from siteOctet is a site behind NAT. Those from 200 up are free for floating addresses.
 const (
-	machineOctet   = 1
-	firstHostOctet = 10
-	lastHostOctet  = 199
-	routerOctet    = 254
+	machineOctet    = 1
+	firstHostOctet  = 10
+	siteOctet       = 128
+	siteRouterOctet = 190
+	routerOctet     = 254
 )
 
 // FreeSubnet returns a /24 for a new testbed that overlaps none of this machine's networks.
@@ -91,8 +93,11 @@ func (b Testbed) connect(ctx context.Context) error {
 		fmt.Sprintf("address add %s/24 dev br0", b.Address(routerOctet)),
 		fmt.Sprintf("link add machine type veth peer name %s netns %d", b.Link(), os.Getpid()),
 		"link set machine master br0 up",
-		"link set br0 up")
-	if err != nil {
+		"link set br0 up",
+		"link add site type bridge",
+		fmt.Sprintf("address add %s/26 dev site", b.Address(siteRouterOctet)),
+		"link set site up")
+	if err := cmp.Or(err, b.translate(ctx, bridge)); err != nil {
 		return err
 	}
 	const route = "echo 1 >/proc/sys/net/ipv4/ip_forward; echo 0 >/proc/sys/net/ipv4/icmp_ratemask"
@@ -103,6 +108,28 @@ func (b Testbed) connect(ctx context.Context) error {
 		return err
 	}
 	return ip(ctx, os.Getpid(), fmt.Sprintf("address add %s/24 dev %s", b.MachineAddress(), b.Link()), "link set "+b.Link()+" up")
+}
+
+// siteRules let the site open connections to this machine, except to the management cluster, and let none in.
+const siteRules = `table ip site {
+	chain forward {
+		type filter hook forward priority filter
+		iifname site oifname site accept
+		ct state established,related accept
+		iifname site ip daddr %s tcp dport != %d accept
+		iifname site reject
+		oifname site reject
+	}
+	chain postrouting {
+		type nat hook postrouting priority srcnat
+		iifname site oifname br0 masquerade
+	}
+}`
+
+// translate uses the nft of the hosts' image, which this machine may lack.
+func (b Testbed) translate(ctx context.Context, bridge int) error {
+	return process.Run(ctx, "nsenter", "--net", "--target", strconv.Itoa(bridge), "chroot", b.Image,
+		"/usr/sbin/nft", fmt.Sprintf(siteRules, b.MachineAddress(), b.ManagementPort))
 }
 
 func (b Testbed) disconnect(ctx context.Context) error {
@@ -124,18 +151,22 @@ func (b Testbed) plugIn(ctx context.Context, pid int, address netip.Addr) error 
 	port := fmt.Sprintf("host%d", octet)
 	// The kernel removes a stopped host's port only some time after its last process ends.
 	_ = ip(ctx, bridge, "link delete "+port)
+	link, bits, router := "br0", 24, b.Address(routerOctet)
+	if octet > siteOctet && octet < siteRouterOctet {
+		link, bits, router = "site", 26, b.Address(siteRouterOctet)
+	}
 	err := ip(ctx, bridge,
 		fmt.Sprintf("link add %s type veth peer name eth0 address 02:00:00:00:00:%02x netns %d", port, octet, pid),
-		"link set "+port+" master br0 up")
+		"link set "+port+" master "+link+" up")
 	if err != nil {
 		return err
 	}
 	commands := []string{
-		fmt.Sprintf("address add %s/24 dev eth0", address),
+		fmt.Sprintf("address add %s/%d dev eth0", address, bits),
 		"link set eth0 up",
-		fmt.Sprintf("route add default via %s", b.Address(routerOctet)),
+		fmt.Sprintf("route add default via %s", router),
 	}
-	if b.Advertise.IsValid() {
+	if b.Advertise.IsValid() && link == "br0" {
 		commands = append(commands, fmt.Sprintf("route add %s via %s", b.Advertise, b.MachineAddress()))
 	}
 	return ip(ctx, pid, commands...)

@@ -19,7 +19,7 @@ import (
 var imported = []string{"x", "y"}
 
 // clusterNames also has two that run on hosts, and are made before the faults begin. own is only ever updated or rebooted,
-// and safe backed up or restored.
+// and safe, which is on the gateway, backed up or restored.
 func clusterNames() []string {
 	names := append([]string{own, safe}, imported...)
 	for i := range atOnce() * 4 / 3 {
@@ -164,7 +164,9 @@ func ownFile(verbosity string) client.Spec {
 }
 
 func safeFile() client.Spec {
-	return client.Spec{Name: safe, Template: "simulated-kubeadm", Backup: client.BackupSettings{Location: "local", Keep: 10}}
+	return client.Spec{
+		Name: safe, Template: "simulated-kubeadm", Connection: "gateway", Backup: client.BackupSettings{Location: "local", Keep: 10},
+	}
 }
 
 func randomFile(random *rand.Rand, name string) client.Spec {

@@ -100,7 +100,8 @@ func commandsAndFlags(t *testing.T) string {
 		require.NoError(t, err, string(output))
 		help, _, _ := strings.Cut(string(output), "Global Flags:")
 		if usage := usageLine.FindStringSubmatch(help); usage != nil {
-			lines = append(lines, usage[1])
+			// An argument that has become optional can still be given.
+			lines = append(lines, usage[1], strings.NewReplacer("[", "", "]", "").Replace(usage[1]))
 		}
 		for _, flag := range flagLine.FindAllStringSubmatch(help, -1) {
 			if lines = append(lines, command+" "+flag[2]+flag[3]); flag[1] != "" {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -50,6 +51,8 @@ func TestAnUpgrade(t *testing.T) {
 
 			s := old.Stack
 			s.Source, s.Bin = stacktest.Source(), filepath.Join(stacktest.Source(), "bin")
+			// That is what the first release calls its ingress.
+			require.NoError(t, s.Daemon("gateway").Stop(syscall.SIGKILL))
 			require.NoError(t, errors.Join(stacktest.Build(t.Context()), s.Save(), s.Up(t.Context(), true)))
 			today := old.With("PATH=" + s.Bin + ":" + old.Getenv("PATH"))
 			require.NotEqual(t, old.Run(`command -v slipway`), today.Run(`command -v slipway`))
@@ -95,7 +98,7 @@ func startRelease(t *testing.T, commit string) *stack.Stack {
 		if t.Failed() {
 			fixture.KeepLogs()
 		}
-		assert.NoError(t, fixture.Down())
+		assert.NoError(t, errors.Join(fixture.Stack(t).Daemon("gateway").Stop(syscall.SIGKILL), fixture.Down()))
 	})
 	return fixture.Stack(t)
 }

@@ -48,14 +48,20 @@ func TestFaults(t *testing.T) {
 	for _, f := range []fault{failBefore, failAfter, cancelAt} {
 		t.Run(string(f), func(t *testing.T) {
 			t.Parallel()
-			// Most of the time goes into waits for retries, so this has an organization of its own, beside the rest.
+			// Most of the time goes into waits for retries, so these have organizations of their own, beside the rest.
 			var beside sync.WaitGroup
 			defer beside.Wait()
-			backups := new(faultInjector)
+			backups, gateway := new(faultInjector), new(faultInjector)
 			beside.Go(func() {
 				t.Run("backups", func(t *testing.T) {
 					backups = newUser(t).startFaultInjector(f)
 					backups.lifeFromBackups()
+				})
+			})
+			beside.Go(func() {
+				t.Run("gateway", func(t *testing.T) {
+					gateway = newUser(t).startFaultInjector(f)
+					gateway.lifeOnTheGateway()
 				})
 			})
 			u := newUser(t)
@@ -74,7 +80,7 @@ func TestFaults(t *testing.T) {
 			u.checkPromise(s.excused...)
 			beside.Wait()
 			for _, name := range registered() {
-				assert.True(t, s.names[name] || backups.names[name], "no operation of this test came to %s", name)
+				assert.True(t, s.names[name] || backups.names[name] || gateway.names[name], "no operation of this test came to %s", name)
 			}
 			t.Logf("%d faults in %d workflows", len(s.struck), len(s.operations))
 		})
@@ -151,6 +157,27 @@ func (s *faultInjector) lifeFromBackups() {
 	u.enrol("safe", "workers", "b")
 	restored()
 	u.checkRestored("safe", "sim-new", "sim-b")
+	u.checkPromise()
+}
+
+// lifeOnTheGateway has a pool, a change of connection, and an import through a tunnel.
+func (s *faultInjector) lifeOnTheGateway() {
+	u := s.worker.user
+	s.do(operation.ChangeHostPool, "action: token")
+	u.rack("spare", "unused")
+	s.do(operation.ChangeHostPool, "action: label, host: sim-spare, labels: {set: {a: b}}")
+	s.do(operation.ChangeHostPool, "action: remove, host: sim-unused")
+	u.kubeadmCluster("site", "backup: {}\n")
+	s.do(operation.AssignHost, "name: site, host: sim-spare, role: workers")
+	s.do(operation.UpdateCluster, "name: site, template: simulated-kubeadm, connection: gateway")
+	u.awaitInPool("spare", "Assigned +site/workers .* a=b")
+
+	u.standIn("far")
+	imported := s.begin(operation.ImportCluster, "name: far, gateway: true")
+	u.Await(patience, `slipway get far`, "the cluster to connect")
+	u.Await(patience, `curl -fsS -H "Authorization: Bearer $SLIPWAY_TOKEN" "$SLIPWAY_SERVER`+u.clusters()+`/far/import-manifest" >manifest`)
+	u.runTunnel("manifest", "far")
+	imported()
 	u.checkPromise()
 }
 

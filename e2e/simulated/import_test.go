@@ -25,8 +25,8 @@ import (
 // that answers at / takes its token.
 func (u *user) standIn(key string) { u.Write(key, u.Stack.StandIn(u.organization+"-"+key)) }
 
-// tunnel returns the address of an HTTP proxy that takes every tunnel to one place, and counts them.
-func tunnel(t *testing.T, to string, count *atomic.Int64) string {
+// startProxy returns the address of an HTTP proxy that takes every tunnel to one place, and counts them.
+func startProxy(t *testing.T, to string, count *atomic.Int64) string {
 	t.Helper()
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		far, err := new(net.Dialer).DialContext(r.Context(), "tcp", to)
@@ -72,7 +72,7 @@ func TestImportKubeconfigs(t *testing.T) {
 		`{kind: Config, apiVersion: v1, contexts: [{name: c, context: {cluster: c, user: u}}], users: [{name: u, user: {tokenFile: token}}],
 		clusters: [{name: c, cluster: {server: "https://127.0.0.2:1/%sfar", tls-server-name: localhost, proxy-url: %q, `+
 			`certificate-authority: %q}}]}`,
-		prefix, tunnel(t, u.Stack.Address("stand-ins"), &tunnels), u.Stack.Path("pki", "ca.crt")))
+		prefix, startProxy(t, u.Stack.Address("stand-ins"), &tunnels), u.Stack.Path("pki", "ca.crt")))
 	u.Run(`tr -d '\t' <elsewhere/config >elsewhere/clean && slipway import far --kubeconfig elsewhere/clean`)
 	assert.Positive(t, tunnels.Load())
 

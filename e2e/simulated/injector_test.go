@@ -149,6 +149,8 @@ func (s *faultInjector) finish(workflow, fields string) error {
 			return nil
 		case again && workflow == operation.ReplaceHost && temporalclient.FailureOf(err).Reason == failure.WrongStatus:
 			return nil
+		case again && workflow == operation.AssignHost && temporalclient.FailureOf(err).Reason == failure.InUse:
+			return nil
 		default:
 			return fmt.Errorf("%s {%s}: %w", workflow, fields, err)
 		}

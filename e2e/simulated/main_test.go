@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"os"
 	"regexp"
@@ -33,7 +34,7 @@ const patience = 3 * time.Minute
 var (
 	fixture = stacktest.Fixture{Name: "simulated", Start: func(ctx context.Context, s *stack.Stack) (err error) {
 		demoOutput, err = stacktest.Make(ctx, "demo", "SIMULATED=1", "DIR="+s.Dir,
-			"SLIPWAY_WORKER_HEALTH_INTERVAL=1h", "SLIPWAY_DEADLINES_RELEASE=5s")
+			"SLIPWAY_WORKER_HEALTH_INTERVAL=1h", "SLIPWAY_WORKER_BACKUPS_INTERVAL=8760h", "SLIPWAY_DEADLINES_RELEASE=5s")
 		return errors.Join(err, s.Reload())
 	}, Stop: func(s *stack.Stack) error { return errors.Join(recordHistories(s), s.Down(context.Background())) }}
 	demoOutput string
@@ -41,6 +42,8 @@ var (
 
 func TestMain(m *testing.M) {
 	helm.RunIfAsked()
+	// What the tests' own workers log would bury a failure.
+	slog.SetDefault(slog.New(slog.NewTextHandler(workersLog{}, nil)))
 	fixture.Main(m)
 }
 

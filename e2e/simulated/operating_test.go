@@ -30,9 +30,9 @@ func TestDoctor(t *testing.T) {
 	u := newUser(t)
 	doctor := fmt.Sprintf(`slipway doctor --config %q --kubeconfig %q `, u.Stack.Path("slipway.yaml"), u.Stack.Kubeconfig("worker"))
 	assert.Regexp(t,
-		`^CHECK.*\n((PostgreSQL|Temporal|search attributes|workers|git) +pass +-\n){5}OIDC issuer +skipped.*(\n[\w' -]+ pass +-){8}$`,
+		`^CHECK.*\n((PostgreSQL|Temporal|search attributes|workers|git) +pass +-\n){5}OIDC issuer +skipped.*(\n[\w:' -]+ pass +-){11}$`,
 		u.Run(doctor))
-	u.Await(patience, `test -z "$(kubectl get namespaces,configmaps -A -o name | grep -E 'slipway-doctor|slipway-host-')"`)
+	u.Await(patience, `! kubectl get namespaces,configmaps -A --show-labels | grep -E 'slipway-doctor|cluster-name=doctor'`)
 
 	u.Run(
 		`kubectl create clusterrolebinding lax --group system:bootstrappers ` +

@@ -26,6 +26,8 @@ resource "slipway_cluster" "a" {
 data "slipway_cluster" "a" { name = slipway_cluster.a.name }
 output "a" { value = "${slipway_cluster.a.status} ${slipway_cluster.a.health} ${slipway_cluster.a.ready_nodes} ` +
 	`${data.slipway_cluster.a.resolved_version}" }
+data "slipway_pool_join_command" "rack" { labels = { rack = "7" } }
+output "rack" { value = nonsensitive(data.slipway_pool_join_command.rack.command) }
 output "api" { value = "${slipway_cluster.a.endpoint} ${slipway_cluster.a.ca_certificate}" }
 `
 
@@ -62,6 +64,7 @@ func TestTerraform(t *testing.T) {
 	assert.Equal(t, "RUNNING healthy 2 v1.34.3", u.Run(`tofu output -raw a`))
 	assert.Regexp(t, `^https://\S+ -----BEGIN CERTIFICATE`, u.Run(`tofu output -raw api`))
 	assert.Equal(t, u.Run(`slipway join-command edge-1 --role workers`), u.Run(`tofu output -raw join_workers`))
+	assert.Equal(t, u.Run(`slipway join-command --pool -l rack=7`), u.Run(`tofu output -raw rack`))
 	assert.Contains(t, u.Run(apply), "0 added, 0 changed, 0 destroyed")
 
 	const scaled = `pools = [{ name = "workers", count = 2 }]` + "\n"
@@ -105,6 +108,9 @@ resource "slipway_cluster" "b" {
   name     = "b"
   template = "simulated-kubeadm"
   wait     = false
+
+  connection_type = "gateway"
+
   backup   = { location = slipway_backup_location.l.name, keep = 2 }
 }
 `
@@ -118,6 +124,7 @@ func (u *user) backUpByTerraform() {
 	assert.Regexp(t, `could\s+not\s+write\s+a\s+trial\s+object`, u.Fail(apply+` -target slipway_backup_location.l`))
 	want("first", address)
 	assert.Contains(t, u.Run(apply), "2 added")
+	assert.True(t, u.Cluster("b").Gateway)
 	assert.Equal(t, client.BackupSettings{Location: "first", Keep: 2}, u.Cluster("b").Spec.Backup)
 
 	u.Run(location + ` | sed 's/?/-other?/' | slipway backup-location set -f -`)

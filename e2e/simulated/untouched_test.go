@@ -48,6 +48,7 @@ func testStopsBeforeTheFirstEffect(t *testing.T) {
 	u.enrol("own", "workers", "spare", "aside")
 	u.Await(patience, `slipway hosts own | grep -c 'workers .*Available'`, "2")
 	u.kubectl("own", `patch slipwayhost sim-aside --type merge -p '{"spec": {"setAside": {"reason": "a test"}}}'`)
+	u.rack("racked")
 	u.apply("paused", "pools: []\n")
 	u.Run(`slipway pause paused`)
 	u.standIn("theirs")
@@ -74,6 +75,7 @@ func testStopsBeforeTheFirstEffect(t *testing.T) {
 		{operation.RemoveHost, "name: own, host: sim-a", nil},
 		{operation.ReplaceHost, "name: own, host: sim-a", nil},
 		{operation.ReinstateHost, "name: own, host: sim-aside", nil},
+		{operation.AssignHost, "name: own, host: sim-racked, role: workers", nil},
 		{operation.PauseCluster, "name: own", nil},
 		{operation.ResumeCluster, "name: paused", nil},
 		{operation.BackupCluster, "name: safe", nil},
@@ -106,9 +108,10 @@ func testStopsBeforeTheFirstEffect(t *testing.T) {
 			stop(terminateAfter, activity)
 		}
 	}
-	assert.ElementsMatch(t,
-		[]string{operation.Sweep, operation.CheckHealth, operation.ReadVersions, operation.UpdateAgents, operation.StartBackups},
-		kinds, "every kind of operation needs a row here")
+	assert.ElementsMatch(t, []string{
+		operation.Sweep, operation.CheckHealth, operation.ReadVersions, operation.UpdateAgents, operation.StartBackups,
+		operation.ChangeHostPool,
+	}, kinds, "every kind of operation needs a row here")
 
 	assert.ErrorContains(t, s.try(only+"nothing", operation.UpdateCluster, own+", version: '1.2'"), "version")
 	assert.Equal(t, before, u.everything(t), "after a refusal")

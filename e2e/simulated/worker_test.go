@@ -1,9 +1,12 @@
 package simulated
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 
@@ -14,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/slipway/dev/backendtest"
+	"github.com/slipway/slipway/dev/stacktest"
 	"github.com/slipway/slipway/internal/backend"
 	"github.com/slipway/slipway/workflows"
 )
@@ -67,4 +71,17 @@ func (w *worker) await(run temporal.WorkflowRun) error {
 	ctx, cancel := context.WithTimeout(w.user.T.Context(), patience)
 	defer cancel()
 	return run.Get(ctx, nil)
+}
+
+// workersLog is beside the logs of the stack's components.
+type workersLog struct{}
+
+func (workersLog) Write(line []byte) (int, error) {
+	path := filepath.Join(cmp.Or(stacktest.Borrowed(), fixture.Dir()), "logs", "test-workers.log")
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	return file.Write(line)
 }

@@ -19,10 +19,15 @@ import (
 
 const signingTimeout = 2 * time.Minute
 
+// A requestKind says who is to sign a certificate request, and which labels the host wants in a pool.
+type requestKind struct{ signer, labels string }
+
+var directRequest = requestKind{signer: certificatesv1.KubeAPIServerClientSignerName}
+
 // requestCertificate has the management cluster sign the state's key for its identity. It polls,
 // where client-go's certificate manager would watch, because the right to watch certificate
-// requests would show a host those of every other.
-func (c *connection) requestCertificate(ctx context.Context, s state) ([]byte, error) {
+// requests would show a host those of every other. The gateway's signer gives only an approval.
+func (c *connection) requestCertificate(ctx context.Context, s state, kind requestKind) ([]byte, error) {
 	const resource = "certificatesigningrequests"
 	key, err := keyutil.ParsePrivateKeyPEM(s.Key)
 	if err != nil {
@@ -35,11 +40,11 @@ func (c *connection) requestCertificate(ctx context.Context, s state) ([]byte, e
 	request := &certificatesv1.CertificateSigningRequest{
 		ObjectMeta: metav1.ObjectMeta{
 			GenerateName: s.Identity.ObjectName() + "-",
-			Annotations:  map[string]string{enrolment.MachineIDAnnotation: s.MachineID},
+			Annotations:  map[string]string{enrolment.MachineIDAnnotation: s.MachineID, enrolment.LabelsAnnotation: kind.labels},
 		},
 		Spec: certificatesv1.CertificateSigningRequestSpec{
 			Request:           pem,
-			SignerName:        certificatesv1.KubeAPIServerClientSignerName,
+			SignerName:        kind.signer,
 			Usages:            []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth},
 			ExpirationSeconds: new(int32(enrolment.CertificateLifetime / time.Second)),
 		},
@@ -59,7 +64,7 @@ func (c *connection) requestCertificate(ctx context.Context, s state) ([]byte, e
 			}
 			waitingFor = "it is approved, but the management cluster does not sign client certificates"
 		}
-		return len(request.Status.Certificate) > 0, nil
+		return len(request.Status.Certificate) > 0 || kind.signer == enrolment.GatewaySigner && len(request.Status.Conditions) > 0, nil
 	})
 	if wait.Interrupted(err) {
 		return nil, fmt.Errorf("no certificate for the request %s: %s", request.Name, waitingFor)
@@ -67,28 +72,31 @@ func (c *connection) requestCertificate(ctx context.Context, s state) ([]byte, e
 	return request.Status.Certificate, err
 }
 
-// rotateCertificate replaces the host's key and certificate in the last third of their life.
-func (a *agent) rotateCertificate(ctx context.Context) error {
-	current, err := cert.ParseCertsPEM(a.state.Certificate)
-	if err != nil || !node.Due(current[0], time.Now(), enrolment.CertificateLifetime) {
-		return err
+// needsCertificate reports whether the host has none, or one that is in the last third of its life.
+func (s state) needsCertificate() bool {
+	current, err := cert.ParseCertsPEM(s.Certificate)
+	return err != nil || node.Due(current[0], time.Now(), enrolment.CertificateLifetime)
+}
+
+// rotateCertificate replaces the key and the certificate of a host that connects directly.
+func (a *agent) rotateCertificate(ctx context.Context) (err error) {
+	if a.state.Server.isGateway() || !a.state.needsCertificate() {
+		return nil
 	}
 	next := a.state
 	if next.Key, err = keyutil.MakeEllipticPrivateKeyPEM(); err != nil {
 		return err
 	}
-	if next.Certificate, err = a.connection.Load().requestCertificate(ctx, next); err != nil {
+	if next.Certificate, err = a.connection.Load().requestCertificate(ctx, next, directRequest); err != nil {
 		return fmt.Errorf("rotate the host's certificate: %w", err)
 	}
-	renewed, err := connect(next, "")
+	renewed, err := connect(a.lifetime, next, "")
 	if err != nil {
 		return err
 	}
-	if err := next.save(); err != nil {
+	if err := a.switchTo(next, renewed); err != nil {
 		return err
 	}
-	a.state = next
-	a.connection.Store(renewed)
 	a.log.Printf("rotated the host's certificate")
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"fmt"
 	"net/http"
 	"net/url"
 	"sync/atomic"
@@ -32,10 +31,13 @@ type connection struct {
 	core, hosts, leases, certificates, authentication *rest.RESTClient
 	// skew is how far this host's clock was ahead of the server's at the last answer.
 	skew atomic.Int64
+	// open ends when the connection is closed.
+	open  context.Context
+	close context.CancelFunc
 }
 
-// connect authenticates with the token if there is one, and else with the state's certificate.
-func connect(s state, token string) (*connection, error) {
+// connect authenticates with the token if there is one, and else with the state's key. The connection lasts until ctx ends.
+func connect(ctx context.Context, s state, token string) (*connection, error) {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, hosts.AddToScheme,
 		coordinationv1.AddToScheme, certificatesv1.AddToScheme, authenticationv1.AddToScheme)
@@ -43,13 +45,18 @@ func connect(s state, token string) (*connection, error) {
 		return nil, err
 	}
 	c := &connection{}
+	c.open, c.close = context.WithCancel(ctx)
 	config := rest.Config{
 		Host: s.Server.URL, BearerToken: token, UserAgent: "slipway-agent/" + version.Version, QPS: -1,
 		TLSClientConfig: rest.TLSClientConfig{CAData: s.Server.CA, ServerName: s.Server.Name},
 		ContentConfig:   rest.ContentConfig{NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion()},
 		WrapTransport:   func(next http.RoundTripper) http.RoundTripper { return clockReader{next, &c.skew} },
 	}
-	if token == "" {
+	switch {
+	case token != "":
+	case s.Server.isGateway():
+		config.Host, config.TLSClientConfig, config.Transport = "http://gateway", rest.TLSClientConfig{}, openTunnel(c.open, s)
+	default:
 		config.CertData, config.KeyData = s.Certificate, s.Key
 	}
 	for client, group := range map[**rest.RESTClient]schema.GroupVersion{
@@ -131,7 +138,7 @@ func measureSkew(ctx context.Context, s server) (time.Duration, error) {
 	}
 	response, err := (&http.Client{Timeout: requestTimeout, Transport: clockReader{transport, &skew}}).Do(request)
 	if err != nil {
-		return 0, fmt.Errorf("this host cannot reach the management cluster: %w", err)
+		return 0, s.unreachable(err)
 	}
 	return time.Duration(skew.Load()), response.Body.Close()
 }

@@ -1,13 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"crypto"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 	"strings"
 	"time"
 
@@ -24,7 +25,7 @@ import (
 
 // join enrols this host and starts the service. Run again, it only brings the service up to date.
 // The token is never written to disk.
-func join(ctx context.Context) error {
+func join(ctx context.Context, labels string) error {
 	input, err := io.ReadAll(io.LimitReader(os.Stdin, 1<<20))
 	if err != nil {
 		return err
@@ -33,17 +34,22 @@ func join(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	joinConfig.Labels = labels
 	s, err := stateFor(ctx, joinConfig)
 	if err != nil {
 		return err
 	}
-	if len(s.Certificate) == 0 {
+	again := s.enrolled()
+	if !again {
 		if s.Certificate, err = enrol(ctx, s, joinConfig); err != nil {
 			return err
 		}
+		s.Approved = s.Server.isGateway()
 		if err := s.save(); err != nil {
 			return err
 		}
+	} else if s, err = takeAddress(ctx, s, joinConfig); err != nil {
+		return err
 	}
 	if err := installService(ctx); err != nil {
 		return err
@@ -52,7 +58,10 @@ func join(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%s is enrolled in %s as %s.\n", host.Name, s.Scope.Cluster, s.Scope.Role)
+	fmt.Printf("%s is enrolled in %s.\n", host.Name, s.Scope)
+	if labels != "" && again {
+		fmt.Println("It keeps the labels that it has. To change those, run: slipway hosts pool label", host.Name)
+	}
 	for _, result := range host.Status.Agent.Preflight {
 		if result.Outcome == hosts.Fail || result.Outcome == hosts.Warn {
 			fmt.Printf("  %s  %s\n", result.Outcome, enrolment.Describe(result))
@@ -76,7 +85,7 @@ func stateFor(ctx context.Context, joinConfig enrolment.JoinConfig) (state, erro
 		}
 		old = state{}
 	}
-	s := state{Server: server{URL: joinConfig.Server, Name: joinConfig.ServerName, CA: joinConfig.CA}, Scope: joinConfig.Scope}
+	s := state{Scope: joinConfig.Scope}.withServerOf(joinConfig)
 	if s.MachineID, err = machineID(); err != nil {
 		return s, err
 	}
@@ -85,13 +94,16 @@ func stateFor(ctx context.Context, joinConfig enrolment.JoinConfig) (state, erro
 		return s, err
 	}
 	name := strings.ToLower(hostname)
-	same := old.Scope == s.Scope && old.Server.URL == s.Server.URL && old.MachineID == s.MachineID &&
+	// A host follows its cluster from one server to another, so the line may name either.
+	same := (old.Scope == s.Scope || old.Pool != nil && old.Pool.Scope == s.Scope) && old.MachineID == s.MachineID &&
 		// A node keeps its name when its hostname changes.
 		(old.Identity.Name == name || old.Work.Step == hosts.AgentJoined)
 	switch {
-	case same:
+	case same && old.enrolled():
 		return old, nil
-	case len(old.Certificate) > 0:
+	case same:
+		return old.withServerOf(joinConfig), nil
+	case old.enrolled():
 		return s, old.conflictWith(s)
 	case len(validation.IsDNS1123Subdomain(name)) > 0 || len(name) > validation.DNS1123LabelMaxLength || name == "localhost":
 		return s,
@@ -99,16 +111,36 @@ func stateFor(ctx context.Context, joinConfig enrolment.JoinConfig) (state, erro
 				"the hostname %q cannot name a node; set one of up to 63 letters, digits, dots and dashes with hostnamectl set-hostname",
 				hostname)
 	}
-	if s.Key, err = keyutil.MakeEllipticPrivateKeyPEM(); err != nil {
-		return s, err
+	s.Key, err = keyutil.MakeEllipticPrivateKeyPEM()
+	s.Identity = enrolment.Identity{Namespace: s.Scope.Namespace, Name: name, ID: s.keyID()}
+	return s, err
+}
+
+func (s state) withServerOf(joinConfig enrolment.JoinConfig) state {
+	s.Server = server{URL: joinConfig.Server, Name: joinConfig.ServerName, CA: joinConfig.CA}
+	s.Proxy = cmp.Or(proxyOfJoin(s.Server), s.Proxy)
+	return s
+}
+
+// takeAddress gives a host that has enrolled the join line's server, if that is another and works. That is the way
+// back for a host that was away while the address changed.
+func takeAddress(ctx context.Context, s state, joinConfig enrolment.JoinConfig) (state, error) {
+	moved := s.withServerOf(joinConfig)
+	if reflect.DeepEqual(moved, s) || s.Scope != joinConfig.Scope || !moved.Server.isGateway() && len(s.Certificate) == 0 {
+		return s, nil
 	}
-	key, err := keyutil.ParsePrivateKeyPEM(s.Key)
+	c, err := tryServer(ctx, ctx, moved)
 	if err != nil {
 		return s, err
 	}
-	public, err := x509.MarshalPKIXPublicKey(key.(crypto.Signer).Public()) // made just above
-	s.Identity = enrolment.Identity{Namespace: s.Scope.Namespace, Name: name, ID: enrolment.IDFor(public)}
-	return s, err
+	c.close()
+	// This fails if there is no service, which is as good as stopping it.
+	_ = systemctl(ctx, "stop", serviceName)
+	if s, err = loadState(); err != nil {
+		return s, err
+	}
+	s = s.withServerOf(joinConfig)
+	return s, s.save()
 }
 
 func (s state) conflictWith(wanted state) error {
@@ -116,9 +148,13 @@ func (s state) conflictWith(wanted state) error {
 		return fmt.Errorf("this host is a copy of %s, which is enrolled in %s; run `slipway-agent leave --yes` here, then join again",
 			s.Identity.Name, s.Scope.Cluster)
 	}
-	return fmt.Errorf("this host is already enrolled as %s in %s, with the role %s; run `slipway hosts remove %s %s` first, or "+
+	if s.Scope.IsPool() && !wanted.Scope.IsPool() {
+		return fmt.Errorf("this host is in its organization's pool; run `slipway hosts assign %s %s --role %s`",
+			s.Identity.Name, wanted.Scope.Cluster, wanted.Scope.Role)
+	}
+	return fmt.Errorf("this host is already enrolled as %s in %s, with the role %s; run `%s` first, or "+
 		"`slipway-agent leave --yes` here if that cluster is gone",
-		s.Identity.Name, s.Scope.Cluster, s.Scope.Role, s.Scope.Cluster, s.Identity.Name)
+		s.Identity.Name, s.Scope.Cluster, s.Scope.Role, s.Scope.RemoveHint(s.Identity.Name, false))
 }
 
 func enrol(ctx context.Context, s state, joinConfig enrolment.JoinConfig) ([]byte, error) {
@@ -130,7 +166,7 @@ func enrol(ctx context.Context, s state, joinConfig enrolment.JoinConfig) ([]byt
 	if err := s.save(); err != nil {
 		return nil, err
 	}
-	return c.requestCertificate(ctx, s)
+	return c.requestCertificate(ctx, s, requestKind{signer: joinConfig.Signer(), labels: joinConfig.Labels})
 }
 
 // introduce checks that the server can be reached and that it takes the token.
@@ -139,7 +175,7 @@ func introduce(ctx context.Context, s state, joinConfig enrolment.JoinConfig) (*
 	if err != nil {
 		return nil, err
 	}
-	c, err := connect(s, joinConfig.Token)
+	c, err := connect(ctx, s, joinConfig.Token)
 	if err != nil {
 		return nil, err
 	}
@@ -149,8 +185,7 @@ func introduce(ctx context.Context, s state, joinConfig enrolment.JoinConfig) (*
 	var invalid x509.CertificateInvalidError
 	switch clock := preflight.Clock(skew, hosts.Preflight{}); {
 	case apierrors.IsUnauthorized(err):
-		return nil, fmt.Errorf("the token has expired or was revoked; get another with: slipway join-command %s --role %s",
-			s.Scope.Cluster, s.Scope.Role)
+		return nil, fmt.Errorf("the token has expired or was revoked; get another with: %s", s.Scope.JoinHint())
 	case errors.As(err, &invalid) && clock.Outcome == hosts.Fail:
 		return nil, errors.New("preflight failed: " + enrolment.Describe(clock))
 	}
@@ -159,10 +194,11 @@ func introduce(ctx context.Context, s state, joinConfig enrolment.JoinConfig) (*
 
 // awaitReport waits until the service has been heard.
 func awaitReport(ctx context.Context, s state) (*hosts.SlipwayHost, error) {
-	c, err := connect(s, "")
+	c, err := connect(ctx, s, "")
 	if err != nil {
 		return nil, err
 	}
+	defer c.close()
 	host, last := &hosts.SlipwayHost{}, errors.New("it sent no report")
 	err = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 		if err := get(ctx, c.hosts, "slipwayhosts", s.Identity.Namespace, s.Identity.Name, host); err != nil && ctx.Err() == nil {
@@ -170,7 +206,7 @@ func awaitReport(ctx context.Context, s state) (*hosts.SlipwayHost, error) {
 		}
 		return host.Status.Agent.ObservedGeneration > 0, nil
 	})
-	if apierrors.IsForbidden(last) && err != nil {
+	if (apierrors.IsForbidden(last) || apierrors.IsUnauthorized(last)) && err != nil {
 		return nil, errors.New("this host's enrolment has ended; run `slipway-agent leave --yes`, then join again")
 	} else if err != nil {
 		return nil, fmt.Errorf("the agent did not start; see journalctl -u slipway-agent: %w", last)

@@ -28,7 +28,11 @@ func (a *agent) leave(ctx context.Context, host *hosts.SlipwayHost) error {
 				return err
 			}
 		}
-		a.log.Printf("released: wiping the host and removing the agent")
+		then := "removing the agent"
+		if a.state.Pool != nil {
+			then = "going back to the pool"
+		}
+		a.log.Printf("released: wiping the host and %s", then)
 		a.state.Leaving = true
 		if err := a.state.save(); err != nil {
 			return err

@@ -34,8 +34,12 @@ func main() {
 	leaveCommand := command("leave", "Wipe this host and remove the agent, without telling Slipway", leaveByHand)
 	leaveCommand.Flags().Bool("yes", false, "confirm that this host's node is to be destroyed")
 	_ = leaveCommand.MarkFlagRequired("yes")
+	var labels string
+	joinCommand := command("join", "Enrol with the bootstrap kubeconfig on standard input, and install the service",
+		func(ctx context.Context) error { return join(ctx, labels) })
+	joinCommand.Flags().StringVar(&labels, "labels", "", "the host's labels in a pool, as KEY=VALUE,KEY=VALUE")
 	root.AddCommand(
-		command("join", "Enrol with the bootstrap kubeconfig on standard input, and install the service", join),
+		joinCommand,
 		command("run", "Run the service", run),
 		command("preflight", "Check this host against the request on standard input, and print JSON", check),
 		command("probe", "Succeed if this host's Kubernetes API is ready", probe),
@@ -81,7 +85,7 @@ func check(ctx context.Context) error {
 }
 
 // probe is keepalived's health check.
-func probe(ctx context.Context) error { return readyz.Check(ctx, "127.0.0.1:6443") }
+func probe(ctx context.Context) error { return readyz.Check(ctx, ownAPIServer) }
 
 func balance(ctx context.Context) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(enrolment.BalancerPort)))

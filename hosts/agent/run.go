@@ -18,6 +18,7 @@ import (
 
 	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/hosts/internal/node"
+	"github.com/slipway/slipway/hosts/internal/preflight"
 	"github.com/slipway/slipway/internal/platform/version"
 )
 
@@ -30,6 +31,8 @@ const nodeCheckInterval = 15 * time.Second
 // An agent works through one step at a time. Only watch and holdLease run beside the steps, and
 // they speak to them through the atomic fields and wake.
 type agent struct {
+	// lifetime ends with the enrolment that the agent runs for.
+	lifetime   context.Context
 	log        *journal
 	connection atomic.Pointer[connection]
 	// host is nil until it has been read, and whenever the server refuses it.
@@ -39,6 +42,7 @@ type agent struct {
 	wake      chan struct{}
 
 	state         state
+	hardware      hosts.Hardware
 	secret        map[string][]byte
 	secretVersion string
 	checks        []hosts.CheckResult
@@ -54,33 +58,51 @@ type agent struct {
 	download            error
 }
 
-var features = []string{hosts.TrialFeature, hosts.TaskFeature, hosts.BalancerFeature, hosts.SelfUpdateFeature, hosts.RestoreFeature}
+var features = []string{
+	hosts.TrialFeature, hosts.TaskFeature, hosts.BalancerFeature, hosts.SelfUpdateFeature, hosts.RestoreFeature, hosts.GatewayFeature,
+}
 
 var errLeft = errors.New("the host has left")
 
 func run(ctx context.Context) error {
+	for {
+		if err := runEnrolment(ctx); !errors.Is(err, errMoved) {
+			return err
+		}
+	}
+}
+
+// runEnrolment works for the saved enrolment, until ctx ends or that enrolment does.
+func runEnrolment(ctx context.Context) error {
 	s, err := loadState()
 	if err != nil {
 		return err
 	}
-	if len(s.Certificate) == 0 {
+	if !s.enrolled() {
 		return removeService(ctx)
 	}
 	if id, err := machineID(); err != nil || id != s.MachineID {
 		return cmp.Or(err, s.conflictWith(state{MachineID: id}))
 	}
-	c, err := connect(s, "")
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	c, err := connect(ctx, s, "")
 	if err != nil {
 		return err
 	}
-	a := &agent{log: &journal{out: os.Stderr}, state: s, wake: make(chan struct{}, 1)}
+	a := &agent{lifetime: ctx, log: &journal{out: os.Stderr}, state: s, hardware: preflight.Hardware(), wake: make(chan struct{}, 1)}
 	a.connection.Store(c)
 	a.log.Printf("slipway-agent %s runs as %s", version.Version, s.Identity.User())
 	go a.watch(ctx, s.Identity)
 	go a.holdLease(ctx, s.Identity)
 
 	for ticker := time.NewTicker(checkInterval); ; {
-		if err := a.step(ctx); errors.Is(err, errLeft) {
+		switch err := a.step(ctx); {
+		case errors.Is(err, errMoved):
+			return err
+		case errors.Is(err, errLeft) && a.state.Pool != nil:
+			return cmp.Or(a.state.backInPool().save(), errMoved)
+		case errors.Is(err, errLeft):
 			return removeService(ctx)
 		}
 		select {
@@ -107,7 +129,7 @@ func (a *agent) step(ctx context.Context) error {
 
 	host := a.host.Load()
 	err := a.act(working, host)
-	if errors.Is(err, errLeft) || working.Err() != nil {
+	if errors.Is(err, errLeft) || errors.Is(err, errMoved) || working.Err() != nil {
 		return err
 	}
 	problem := ""
@@ -141,6 +163,9 @@ func (a *agent) act(ctx context.Context, host *hosts.SlipwayHost) error {
 			return err
 		}
 	}
+	if err := a.followAssignment(host); err != nil {
+		return err
+	}
 	if err := a.readSecret(ctx, host); err != nil {
 		return err
 	}
@@ -148,7 +173,7 @@ func (a *agent) act(ctx context.Context, host *hosts.SlipwayHost) error {
 		return err
 	}
 	return errors.Join(upkeep, a.followClaim(ctx, host), a.followRestore(ctx, host), a.followTask(ctx, host),
-		a.rotateCertificate(ctx), a.followAgentBuild(ctx, host))
+		a.followServer(ctx, host), a.rotateCertificate(ctx), a.followAgentBuild(ctx, host))
 }
 
 // maintain looks after a node, even while the management cluster is out of reach, and checks it again.
@@ -201,6 +226,9 @@ func (a *agent) report(ctx context.Context, host *hosts.SlipwayHost) bool {
 		Features:           features,
 		Restore:            a.state.Restore,
 		Architecture:       runtime.GOARCH,
+		Hardware:           a.hardware,
+		Gateway:            a.state.Server.isGateway(),
+		KeyID:              a.state.keyID(),
 		SelfUpdate:         a.state.SelfUpdate,
 		Task:               w.Task,
 		Node:               w.Node,

@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	stateFile   = node.StateDir + "/state.json"
-	stateFormat = 1
+	stateFile = node.StateDir + "/state.json"
+	// gatewayFormat keeps an agent that knows no gateway from taking a host that has no certificate for one that has not enrolled.
+	directFormat, gatewayFormat = 1, 2
 )
 
 // state is all that the agent remembers. Each step is saved before it begins, so that an agent
@@ -30,9 +31,16 @@ type state struct {
 	Identity  enrolment.Identity `json:"identity"`
 	MachineID string             `json:"machineID"`
 	Key       []byte             `json:"key"`
-	// Certificate is empty until the enrolment has been approved.
+	// Certificate is empty until the enrolment has been approved. Through the gateway there is none, and Approved is set.
 	Certificate        []byte `json:"certificate,omitempty"`
+	Approved           bool   `json:"approved,omitempty"`
 	TombstoneNamespace string `json:"markNamespace,omitempty"`
+	// Proxy is the HTTP proxy by which the join command has reached the gateway.
+	Proxy string `json:"proxy,omitempty"`
+	// Pool is the host's enrolment in its organization's pool, while it is assigned to a cluster.
+	Pool *poolEnrolment `json:"pool,omitempty"`
+	// LastAssignment is the one that the host has come back from.
+	LastAssignment string `json:"lastAssignment,omitempty"`
 
 	Work work `json:"work,omitzero"`
 	// Trial is the latest one's result. Trying is set from its start until all that it made is removed.
@@ -46,11 +54,21 @@ type state struct {
 	Leaving bool `json:"leaving,omitempty"`
 }
 
-// server is the management cluster's API.
+// server is the management cluster's API, or the gateway to that.
 type server struct {
 	URL  string `json:"url"`
 	Name string `json:"name,omitempty"`
 	CA   []byte `json:"ca,omitempty"`
+}
+
+func (s server) isGateway() bool { return enrolment.IsGateway(s.URL) }
+
+func (s state) enrolled() bool { return len(s.Certificate) > 0 || s.Approved }
+
+// keyID returns the digest of the host's key.
+func (s state) keyID() string {
+	_, public, _ := enrolment.ParseKey(s.Key) // no connection can be made with a key that is damaged
+	return enrolment.IDFor(public)
 }
 
 // work is what has been done to the host for one claim. It is zero on a clean host.
@@ -107,14 +125,16 @@ func loadState() (state, error) {
 	if err := json.Unmarshal(saved, &s); err != nil {
 		return s, fmt.Errorf("read %s: %w", stateFile, err)
 	}
-	if s.Format > stateFormat {
+	if s.Format > gatewayFormat {
 		return s, fmt.Errorf("%s was written by a newer agent", stateFile)
 	}
 	return s, nil
 }
 
 func (s state) save() error {
-	s.Format = stateFormat
+	if s.Format = directFormat; s.Approved || s.Server.isGateway() {
+		s.Format = gatewayFormat
+	}
 	data, err := json.Marshal(s) // this file is where the key is kept
 	if err != nil {
 		return err

@@ -34,7 +34,11 @@ func (a *agent) watch(ctx context.Context, id enrolment.Identity) {
 }
 
 func (a *agent) watchOnce(ctx context.Context, id enrolment.Identity) error {
-	client, host := a.connection.Load().hosts, &hosts.SlipwayHost{}
+	c := a.connection.Load()
+	client, host := c.hosts, &hosts.SlipwayHost{}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.open, cancel)()
 	if err := get(ctx, client, "slipwayhosts", id.Namespace, id.Name, host); err != nil {
 		return err
 	}

@@ -60,6 +60,15 @@ type HostSpec struct {
 	Restore *Restore `json:"restore,omitempty"`
 	// Restores is the Cluster's count. The floating address goes to the control planes that have the highest.
 	Restores int `json:"restores,omitempty"`
+	// Server is where the host is to reach the management cluster. It moves there once that works.
+	Server *Server `json:"server,omitempty"`
+	// KeyID is the digest of the key that the host has enrolled with, where that is not its EnrolmentID.
+	KeyID string `json:"keyID,omitempty"`
+	// Labels and Assignment are for a host in an organization's pool.
+	Labels     map[string]string `json:"labels,omitempty"`
+	Assignment *Assignment       `json:"assignment,omitempty"`
+	// Pool is set on a cluster's host that has come from a pool.
+	Pool *PoolOrigin `json:"pool,omitempty"`
 }
 
 // A Claim is one machine's hold on a host.
@@ -114,11 +123,12 @@ const (
 	HostSetAside    HostPhase = "SetAside"    // see the spec
 	HostSilent      HostPhase = "Silent"      // its Lease has run out
 	HostLeaving     HostPhase = "Leaving"     // deleted
+	HostAssigned    HostPhase = "Assigned"    // of a pool, and lent to a cluster
 )
 
 // HostPhases lists them all.
 var HostPhases = []HostPhase{
-	HostRegistering, HostUnfit, HostAvailable, HostJoining, HostInUse, HostWiping, HostSetAside, HostSilent, HostLeaving,
+	HostRegistering, HostUnfit, HostAvailable, HostJoining, HostInUse, HostWiping, HostSetAside, HostSilent, HostLeaving, HostAssigned,
 }
 
 // An AgentReport is the agent's account of its host.
@@ -141,6 +151,13 @@ type AgentReport struct {
 	SelfUpdate SelfUpdateReport `json:"selfUpdate,omitzero"`
 	// +optional
 	Restore RestoreReport `json:"restore,omitzero"`
+	// +optional
+	Hardware Hardware `json:"hardware,omitzero"`
+	// Gateway is set while the host is connected through the gateway.
+	Gateway bool `json:"gateway,omitempty"`
+	// KeyID is the digest of the host's present key, by which the gateway knows the host.
+	// +kubebuilder:validation:MaxLength=64
+	KeyID string `json:"keyID,omitempty"`
 	// Architecture is amd64 or arm64.
 	// +kubebuilder:validation:MaxLength=16
 	Architecture string `json:"architecture,omitempty"`

@@ -30,6 +30,8 @@ type HostSettings struct {
 	ProxyMode string `json:"proxyMode,omitempty"`
 	// NodeLocalBalancer has each host forward localhost:7445 to a control plane that is ready.
 	NodeLocalBalancer bool `json:"nodeLocalBalancer,omitempty"`
+	// Gateway has the hosts connect through Slipway's gateway, and has the cluster reached through their tunnels.
+	Gateway bool `json:"gateway,omitempty"`
 	// FloatingAddress is kept on one healthy control-plane host.
 	FloatingAddress string     `json:"floatingAddress,omitempty"`
 	Registries      []Registry `json:"registries,omitempty"`

@@ -32,7 +32,7 @@ func (p provider) grantAccess(ctx context.Context, h host) error {
 	if err != nil {
 		return err
 	}
-	rotation := rbacv1ac.ClusterRoleBinding(name).WithLabels(h.Labels).WithSubjects(subject(h)).
+	rotation := rbacv1ac.ClusterRoleBinding(name).WithLabels(h.Labels).WithSubjects(subjects(h)...).
 		WithRoleRef(roleRef("ClusterRole", enrolRole))
 	if err := p.Apply(ctx, rotation, fieldOwner, client.ForceOwnership); err != nil {
 		return err
@@ -57,7 +57,8 @@ func (p provider) writeTombstone(ctx context.Context, h host) error {
 	mark := &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: h.Spec.MarkNamespace, Name: h.identity().ObjectName(),
-			Labels: labels.Merge(h.Labels, labels.Set{enrolment.TombstoneLabel: h.Name}),
+			Labels:      labels.Merge(h.Labels, labels.Set{enrolment.TombstoneLabel: h.Name}),
+			Annotations: map[string]string{enrolment.KeyIDAnnotation: enrolment.KeyID(*h.SlipwayHost)},
 		},
 	}
 	if err := p.Create(ctx, mark); client.IgnoreAlreadyExists(err) != nil {
@@ -80,7 +81,7 @@ func (p provider) grant(
 		return err
 	}
 	binding := rbacv1ac.RoleBinding(name, namespace).WithLabels(h.Labels).WithOwnerReferences(owner).
-		WithSubjects(subject(h)).WithRoleRef(roleRef("Role", name))
+		WithSubjects(subjects(h)...).WithRoleRef(roleRef("Role", name))
 	return p.Apply(ctx, binding, fieldOwner, client.ForceOwnership)
 }
 
@@ -98,8 +99,13 @@ func rule(group, resource, name string, verbs ...string) *rbacv1ac.PolicyRuleApp
 	return rbacv1ac.PolicyRule().WithAPIGroups(group).WithResources(resource).WithResourceNames(name).WithVerbs(verbs...)
 }
 
-func subject(h host) *rbacv1ac.SubjectApplyConfiguration {
-	return rbacv1ac.Subject().WithAPIGroup(rbacv1.GroupName).WithKind(rbacv1.UserKind).WithName(h.identity().User())
+// subjects are the host as it connects directly, and as the gateway acts for it.
+func subjects(h host) []*rbacv1ac.SubjectApplyConfiguration {
+	var both []*rbacv1ac.SubjectApplyConfiguration
+	for _, user := range []string{h.identity().User(), h.identity().Account()} {
+		both = append(both, rbacv1ac.Subject().WithAPIGroup(rbacv1.GroupName).WithKind(rbacv1.UserKind).WithName(user))
+	}
+	return both
 }
 
 func roleRef(kind, name string) *rbacv1ac.RoleRefApplyConfiguration {

@@ -41,15 +41,18 @@ func (a approver) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Res
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	// The provider has no right to decide for other signers, so those requests expire unanswered.
-	if csr.Spec.SignerName != certificatesv1.KubeAPIServerClientSignerName {
+	if csr.Spec.SignerName != certificatesv1.KubeAPIServerClientSignerName && csr.Spec.SignerName != enrolment.GatewaySigner {
 		return ctrl.Result{}, nil
 	}
 	var err error
-	if holder, isHost := enrolment.ParseUser(csr.Spec.Username); isHost {
-		err = a.checkRotation(ctx, &csr, holder)
-	} else if slices.Contains(csr.Spec.Groups, enrolment.TokenGroup) {
-		err = a.enrol(ctx, &csr)
-	} else {
+	switch _, isHost := enrolment.ParseUser(csr.Spec.Username); {
+	case csr.Spec.Username == enrolment.TokenAccount:
+		err = a.enrol(ctx, &csr, csr.Spec.Extra[enrolment.TokenGroupsExtra])
+	case isHost || enrolment.IsAccount(csr.Spec.Username):
+		err = a.checkRotation(ctx, &csr)
+	case slices.Contains(csr.Spec.Groups, enrolment.TokenGroup):
+		err = a.enrol(ctx, &csr, csr.Spec.Groups)
+	default:
 		return ctrl.Result{}, nil
 	}
 	decision := certificatesv1.CertificateSigningRequestCondition{
@@ -95,12 +98,12 @@ func inspect(spec certificatesv1.CertificateSigningRequestSpec) (enrolment.Ident
 	return id, request.RawSubjectPublicKeyInfo, nil
 }
 
-func (a approver) checkRotation(ctx context.Context, csr *certificatesv1.CertificateSigningRequest, holder enrolment.Identity) error {
+func (a approver) checkRotation(ctx context.Context, csr *certificatesv1.CertificateSigningRequest) error {
 	id, _, err := inspect(csr.Spec)
 	if err != nil {
 		return err
 	}
-	if id != holder {
+	if csr.Spec.Username != id.User() && csr.Spec.Username != id.Account() {
 		return refusal("a host can renew only its own certificate")
 	}
 	var existing hosts.SlipwayHost
@@ -114,12 +117,12 @@ func (a approver) checkRotation(ctx context.Context, csr *certificatesv1.Certifi
 }
 
 // enrol makes the SlipwayHost that a token's request asks for.
-func (a approver) enrol(ctx context.Context, csr *certificatesv1.CertificateSigningRequest) error {
+func (a approver) enrol(ctx context.Context, csr *certificatesv1.CertificateSigningRequest, groups []string) error {
 	id, key, err := inspect(csr.Spec)
 	if err != nil {
 		return err
 	}
-	scope, scoped := enrolment.ScopeOf(csr.Spec.Groups)
+	scope, scoped := enrolment.ScopeOf(groups)
 	machineID := csr.Annotations[enrolment.MachineIDAnnotation]
 	switch {
 	case !scoped || id.Namespace != scope.Namespace:
@@ -129,32 +132,41 @@ func (a approver) enrol(ctx context.Context, csr *certificatesv1.CertificateSign
 	case machineID == "" || len(machineID) > 64:
 		return refusal("the request names no machine ID")
 	}
+	spec := hosts.HostSpec{EnrolmentID: id.ID, MachineID: machineID}
+	if asked := csr.Annotations[enrolment.LabelsAnnotation]; asked != "" && scope.IsPool() {
+		if spec.Labels, err = labels.ConvertSelectorToLabelsMap(asked); err != nil || len(spec.Labels) > enrolment.MaxLabels {
+			return refusal(fmt.Sprintf("the labels must be up to %d of KEY=VALUE, with commas between them", enrolment.MaxLabels))
+		}
+	}
+	return a.addHost(ctx, scope, id.Name, spec)
+}
+
+// addHost makes a SlipwayHost unless it is there. spec says who the host is, and the rest comes from the scope's policy.
+func (p provider) addHost(ctx context.Context, scope enrolment.Scope, name string, spec hosts.HostSpec) error {
 	var policy hosts.SlipwayHostPolicy
-	if err := a.live.Get(ctx, client.ObjectKey{Namespace: scope.Namespace, Name: scope.Cluster}, &policy); apierrors.IsNotFound(err) {
+	if err := p.live.Get(ctx, client.ObjectKey{Namespace: scope.Namespace, Name: scope.Cluster}, &policy); apierrors.IsNotFound(err) {
 		return refusal("the cluster " + scope.Cluster + " takes no hosts; it may have been deleted")
 	} else if err != nil {
 		return err
 	}
 
+	spec.ClusterName, spec.Role, spec.MarkNamespace, spec.Settings = scope.Cluster, scope.Role, p.namespace, policy.Spec
 	wanted := &hosts.SlipwayHost{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: id.Namespace, Name: id.Name, Finalizers: []string{finalizer},
+			Namespace: scope.Namespace, Name: name, Finalizers: []string{finalizer},
 			Labels: labels.Merge(policy.Labels, labels.Set{clusterv1.ClusterNameLabel: scope.Cluster, hosts.RoleLabel: scope.Role}),
 		},
-		Spec: hosts.HostSpec{
-			ClusterName: scope.Cluster, Role: scope.Role, EnrolmentID: id.ID, MachineID: machineID,
-			MarkNamespace: a.namespace, Settings: policy.Spec,
-		},
+		Spec: spec,
 	}
 
 	var others hosts.SlipwayHostList
-	if err := a.live.List(ctx, &others, client.InNamespace(id.Namespace)); err != nil {
+	if err := p.live.List(ctx, &others, client.InNamespace(scope.Namespace)); err != nil {
 		return err
 	}
 	if enrolled, err := compare(wanted, others.Items); enrolled || err != nil {
 		return err
 	}
-	err = a.Create(ctx, wanted)
+	err := p.Create(ctx, wanted)
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return refusal("the cluster " + scope.Cluster + " is being deleted")
 	}
@@ -164,8 +176,7 @@ func (a approver) enrol(ctx context.Context, csr *certificatesv1.CertificateSign
 // compare reports whether the host has enrolled already, and refuses one that clashes with another.
 func compare(wanted *hosts.SlipwayHost, others []hosts.SlipwayHost) (bool, error) {
 	for _, other := range others {
-		remove := fmt.Sprintf("If it is this host, installed again, run: slipway hosts remove %s %s --force",
-			other.Spec.ClusterName, other.Name)
+		remove := "If it is this host, installed again, run: " + enrolment.ScopeOfHost(other).RemoveHint(other.Name, true)
 		switch same := other.Spec.EnrolmentID == wanted.Spec.EnrolmentID; {
 		case same && other.Name == wanted.Name && other.Spec.ClusterName == wanted.Spec.ClusterName && other.Spec.Role == wanted.Spec.Role:
 			return true, nil

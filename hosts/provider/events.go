@@ -32,7 +32,8 @@ var nodeChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 var apiServerChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	before, _ := e.ObjectOld.(*hosts.SlipwayHost)
 	after, _ := e.ObjectNew.(*hosts.SlipwayHost)
-	return enrolment.APIServer(*before) != enrolment.APIServer(*after)
+	return enrolment.APIServer(*before) != enrolment.APIServer(*after) ||
+		enrolment.IsControlPlane(*before) != enrolment.IsControlPlane(*after) || before.Status.Agent.Gateway != after.Status.Agent.Gateway
 }}
 
 // enqueueAll answers an event with every object of the list's kind in the cluster that it concerns.

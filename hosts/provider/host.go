@@ -45,6 +45,7 @@ func (r *hostReconciler) register(manager ctrl.Manager) error {
 		Watches(&corev1.Secret{}, ofCluster(clusterLabel), builder.OnlyMetadata).
 		Watches(&clusterv1.Machine{}, ofCluster(clusterLabel), builder.WithPredicates(onlyDeletes)).
 		Watches(&hosts.SlipwayHost{}, ofCluster(clusterLabel), builder.WithPredicates(apiServerChanged)).
+		Watches(&hosts.SlipwayHost{}, enqueueInPool, builder.WithPredicates(onlyDeletes)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 8}).
 		Complete(r)
 }
@@ -84,6 +85,10 @@ func (r *hostReconciler) keep(ctx context.Context, h host) error {
 	}
 	h.Spec.ClusterDeleted = r.clusterDeleted(ctx, h)
 	r.countRestores(ctx, h)
+	r.chooseServer(ctx, h)
+	if err := r.followAssignment(ctx, h); err != nil {
+		return err
+	}
 	if err := r.settleClaim(ctx, h); err != nil {
 		return err
 	}
@@ -97,6 +102,23 @@ func (r *hostReconciler) keep(ctx context.Context, h host) error {
 		return nil
 	}
 	return r.Update(ctx, h.SlipwayHost)
+}
+
+// chooseServer leaves a host that connects directly, as it should, with the address that it has enrolled at.
+func (r *hostReconciler) chooseServer(ctx context.Context, h host) {
+	switch servers, known := r.servers(ctx, h.Namespace); {
+	case known && h.Spec.Settings.Gateway:
+		h.Spec.Server = &servers.Gateway
+	case known && h.Status.Agent.Gateway:
+		h.Spec.Server = &servers.Direct
+	default:
+		h.Spec.Server = nil
+	}
+}
+
+// servers returns those of a cluster that has used the gateway.
+func (p provider) servers(ctx context.Context, namespace string) (enrolment.Servers, bool) {
+	return enrolment.ServersIn(p.secretMetadata(ctx, namespace, enrolment.GatewaySecret).Annotations)
 }
 
 // countRestores leaves out a control plane that a restore has superseded, which must never hold the floating address again.
@@ -193,10 +215,15 @@ func (r *hostReconciler) syncSecret(ctx context.Context, h host) error {
 	return err
 }
 
-func (r *hostReconciler) secretVersion(ctx context.Context, namespace, name string) string {
+// secretMetadata is zero for a Secret that is not there.
+func (p provider) secretMetadata(ctx context.Context, namespace, name string) metav1.ObjectMeta {
 	secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
-	_ = r.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret)
-	return secret.ResourceVersion
+	_ = p.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret)
+	return secret.ObjectMeta
+}
+
+func (r *hostReconciler) secretVersion(ctx context.Context, namespace, name string) string {
+	return r.secretMetadata(ctx, namespace, name).ResourceVersion
 }
 
 // publish writes the phase, for people and for Slipway's waits.

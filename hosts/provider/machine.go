@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/internal/model/enrolment"
 )
 
 // machineReconciler finds each machine a host, and releases it when the machine goes.
@@ -105,6 +106,9 @@ func (r machineReconciler) place(ctx context.Context, p placement) error {
 	if h, _ := p.spare(); p.needsHost() {
 		id := strings.ToLower(rand.Text()[:12])
 		h.Spec.Task, h.Spec.Maintenance = nil, false
+		if h.Spec.Pool != nil {
+			h.Spec.Pool.KeptAsSpare = false
+		}
 		h.Spec.Claim = &hosts.Claim{
 			ID: id, Machine: p.machine.Name, Version: p.machine.Spec.Version, ProviderID: fmt.Sprintf("slipway://%s/%s", h.Name, id),
 		}
@@ -134,9 +138,7 @@ func (r machineReconciler) survey(
 		p.pinned = endpointHost != ""
 	}
 	all, err := r.hostsOf(ctx, reader, machine.Namespace, machine.Spec.ClusterName)
-	p.planes = slices.DeleteFunc(slices.Clone(all), func(h host) bool {
-		return h.Spec.Role != hosts.ControlPlaneRole || h.Spec.Claim == nil || h.Spec.Claim.Released
-	})
+	p.planes = slices.DeleteFunc(slices.Clone(all), func(h host) bool { return !enrolment.IsControlPlane(*h.SlipwayHost) })
 	only := endpointHost
 	// Once the machine has joined, any spare can take over from it.
 	if chosen := machine.Annotations[hosts.HostAnnotation]; chosen != "" && object.Spec.ProviderID == "" {

@@ -59,9 +59,7 @@ func (p provider) hostsOf(ctx context.Context, reader client.Reader, namespace, 
 	return found, nil
 }
 
-func (h host) identity() enrolment.Identity {
-	return enrolment.Identity{Namespace: h.Namespace, Name: h.Name, ID: h.Spec.EnrolmentID}
-}
+func (h host) identity() enrolment.Identity { return enrolment.IdentityOf(*h.SlipwayHost) }
 
 func (h host) silent() bool { return time.Since(h.heard) > enrolment.LeaseDuration }
 
@@ -99,6 +97,8 @@ func (h host) assess() (hosts.HostPhase, string) {
 	switch {
 	case !h.DeletionTimestamp.IsZero():
 		return hosts.HostLeaving, trouble
+	case h.Spec.Assignment != nil:
+		return hosts.HostAssigned, ""
 	case h.Spec.SetAside != nil:
 		return hosts.HostSetAside, h.Spec.SetAside.Reason
 	case h.silent() && claim != nil && claim.Released:
@@ -119,6 +119,10 @@ func (h host) assess() (hosts.HostPhase, string) {
 		return hosts.HostUnfit, trouble
 	case h.Spec.Settings.NodeLocalBalancer && !slices.Contains(report.Features, hosts.BalancerFeature):
 		return hosts.HostUnfit, "has an agent that is too old for the node-local balancer; " + enrolment.UpdateAgentHint(*h.SlipwayHost)
+	case h.Spec.Settings.Gateway && !slices.Contains(report.Features, hosts.GatewayFeature):
+		return hosts.HostUnfit, "has an agent that is too old for the gateway; " + enrolment.UpdateAgentHint(*h.SlipwayHost)
+	case h.Spec.Settings.Gateway != report.Gateway:
+		return hosts.HostUnfit, "is not connected as its cluster is: " + cmp.Or(trouble, "it has yet to move")
 	}
 	return hosts.HostAvailable, trouble
 }

@@ -67,13 +67,14 @@ func Open(ctx context.Context, c config.Config, builtIn fs.FS, t *telemetry.Tele
 	if b.Management, err = management.Connect(kubeconfig, c.Namespace); err != nil {
 		return nil, err
 	}
+	b.Management.Gateway.Settings, b.Management.Gateway.ManagementURL = c.Gateway, c.API.ManagementURL
 	if b.Temporal, err = temporalclient.Connect(c.Temporal, t); err != nil {
 		return nil, fmt.Errorf("temporal: %w", err)
 	}
 	if b.DB, err = postgres.Open(ctx, c.Database.URL); err != nil {
 		return nil, fmt.Errorf("database.url: %s", redact.Text(err.Error()))
 	}
-	b.Inspector = inspect.Inspector{Management: b.Management, Guard: b.Guard}
+	b.Inspector = inspect.Inspector{Management: b.Management, Tunnels: b.DB.Tunnels, Guard: b.Guard}
 	b.Reviewer.Management, b.Reviewer.Guard, b.Reviewer.Inspector = b.Management, b.Guard, b.Inspector
 	b.Locations = locations.Locations{Records: b.DB.BackupLocations, Secrets: b.Management.Secrets, Guard: b.Guard}
 	b.Reviewer.Locations = b.Locations

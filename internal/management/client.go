@@ -35,6 +35,8 @@ type Client struct {
 	Secrets     Secrets
 	Kubeconfigs Kubeconfigs
 	Diagnostics Diagnostics
+	Gateway     Gateway
+	HostPools   HostPools
 
 	// Kube and Clientset are for the checks of an installation, which belong to no subject.
 	Kube      client.Client
@@ -76,9 +78,13 @@ func Connect(config *rest.Config, namespace string) (*Client, error) {
 	return &Client{
 		Manifests: Manifests{c}, Clusters: Clusters{c}, Namespaces: Namespaces{c}, Hosts: Hosts{c},
 		Enrolment: Enrolment{c}, Secrets: Secrets{c}, Kubeconfigs: Kubeconfigs{c}, Diagnostics: Diagnostics{c},
+		Gateway: Gateway{conn: c}, HostPools: HostPools{c},
 		Kube: c.kube, Clientset: c.clientset, Namespace: namespace, conn: c,
 	}, nil
 }
+
+// REST returns how Slipway connects.
+func (m *Client) REST() *rest.Config { return rest.CopyConfig(m.conn.config) }
 
 // Ping checks that the API server answers.
 func (m *Client) Ping(ctx context.Context) error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"crypto/subtle"
 	"encoding/base32"
 	"errors"
 	"fmt"
@@ -75,6 +76,23 @@ func (m Enrolment) Tokens(ctx context.Context, ref ownership.Ref) (map[string]To
 		}
 	}
 	return tokens, err
+}
+
+// GroupsOf returns the groups of a live token of Slipway's, as the API server would where it takes bootstrap tokens.
+// For any other text it returns none.
+func (m Enrolment) GroupsOf(ctx context.Context, token string) ([]string, error) {
+	if !bootstraputil.IsValidBootstrapToken(token) {
+		return nil, nil
+	}
+	var secret corev1.Secret
+	id, _, _ := strings.Cut(token, ".")
+	err := m.kube.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: bootstraputil.BootstrapTokenSecretName(id)}, &secret)
+	stored, groups := tokenOf(secret), strings.Split(string(secret.Data[bootstrapapi.BootstrapTokenExtraGroupsKey]), ",")
+	if err != nil || subtle.ConstantTimeCompare([]byte(token), []byte(stored.Value)) != 1 || time.Now().After(stored.Expires) ||
+		!slices.Contains(groups, enrolment.TokenGroup) {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return groups, nil
 }
 
 // IssueToken gives a role a token, revokes its earlier ones, and returns the expiry.

@@ -22,6 +22,30 @@ func usable(h hosts.SlipwayHost) bool {
 	return slices.Contains([]hosts.HostPhase{hosts.HostAvailable, hosts.HostJoining, hosts.HostInUse, hosts.HostWiping}, h.Status.Phase)
 }
 
+// Rechecking reports whether a host has passed preflight, and has yet to report on a new spec.
+func Rechecking(h hosts.SlipwayHost) bool {
+	checks := h.Status.Agent.Preflight
+	return h.Status.Phase == hosts.HostRegistering && len(checks) > 0 && len(enrolment.Failures(checks)) == 0
+}
+
+// Reconnected looks for the hosts to be connected as asked. A spare that is silent holds nothing up.
+func (v Snapshot) Reconnected(gateway bool) contract.WaitStatus {
+	left := filter(v.Hosts, func(h hosts.SlipwayHost) bool {
+		return h.Status.Agent.Gateway != gateway && h.DeletionTimestamp.IsZero() && (isNode(h) || !h.Status.Silent)
+	})
+	if len(left) == 0 {
+		return done
+	}
+	var parts []string
+	for _, h := range left[:min(len(left), maxNamed)] {
+		parts = append(parts, oneLine(h.Name+": "+cmp.Or(h.Status.Message, "about to move")))
+	}
+	status := waiting("%s to move; %s", counted(len(left), "host"), strings.Join(parts, "; "))
+	status.Hint = "A host keeps its old connection until the new one works. To go back, run slipway cancel " + v.Name +
+		", and apply the file with the old connection"
+	return status
+}
+
 // Shortfall returns how many more usable hosts each role needs.
 func Shortfall(all []hosts.SlipwayHost, wanted map[string]int) map[string]int {
 	short := map[string]int{}
@@ -42,10 +66,7 @@ func EnoughHosts(all []hosts.SlipwayHost, wanted map[string]int) contract.WaitSt
 	var roles []string
 	for _, role := range slices.Sorted(maps.Keys(short)) {
 		// A host that has passed stays in the count while it looks at a new spec, so that the count does not go back.
-		rechecked := count(all, func(h hosts.SlipwayHost) bool {
-			checks := h.Status.Agent.Preflight
-			return h.Spec.Role == role && h.Status.Phase == hosts.HostRegistering && len(checks) > 0 && len(enrolment.Failures(checks)) == 0
-		})
+		rechecked := count(all, func(h hosts.SlipwayHost) bool { return h.Spec.Role == role && Rechecking(h) })
 		parts := []string{fmt.Sprintf("%s: %d of %d hosts", role, min(wanted[role]-short[role]+rechecked, wanted[role]), wanted[role])}
 		for _, h := range all {
 			if h.Spec.Role == role && !usable(h) && h.Status.Message != "" && len(parts) <= maxNamed {

@@ -2,9 +2,7 @@ package management
 
 import (
 	"context"
-	"crypto"
 	"crypto/rand"
-	"crypto/x509"
 	"crypto/x509/pkix"
 	"errors"
 	"os"
@@ -42,12 +40,10 @@ func RequestCertificate(
 	ctx context.Context, joinConfig enrolment.JoinConfig, name string,
 ) (*certificatesv1.CertificateSigningRequest, []byte, error) {
 	key, _ := keyutil.MakeEllipticPrivateKeyPEM()
-	parsed, err := keyutil.ParsePrivateKeyPEM(key)
-	signer, ok := parsed.(crypto.Signer)
-	if !ok {
+	signer, public, err := enrolment.ParseKey(key)
+	if err != nil {
 		return nil, nil, err
 	}
-	public, _ := x509.MarshalPKIXPublicKey(signer.Public())
 	identity := enrolment.Identity{Namespace: joinConfig.Scope.Namespace, Name: name, ID: enrolment.IDFor(public)}
 	text, err := cert.MakeCSR(signer, &pkix.Name{CommonName: identity.User()}, nil, nil)
 	management, connectErr := certificates.NewForConfig(BootstrapRESTConfig(joinConfig))
@@ -56,10 +52,12 @@ func RequestCertificate(
 	}
 	request, err := management.CertificateSigningRequests().Create(ctx, &certificatesv1.CertificateSigningRequest{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: identity.ObjectName(), Annotations: map[string]string{enrolment.MachineIDAnnotation: rand.Text()},
+			Name: identity.ObjectName(), Annotations: map[string]string{
+				enrolment.MachineIDAnnotation: rand.Text(), enrolment.LabelsAnnotation: joinConfig.Labels,
+			},
 		},
 		Spec: certificatesv1.CertificateSigningRequestSpec{
-			Request: text, SignerName: certificatesv1.KubeAPIServerClientSignerName,
+			Request: text, SignerName: joinConfig.Signer(),
 			Usages: []certificatesv1.KeyUsage{certificatesv1.UsageClientAuth}, ExpirationSeconds: new(int32(3600)),
 		},
 	}, metav1.CreateOptions{})

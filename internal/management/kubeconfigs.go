@@ -21,8 +21,14 @@ type Kubeconfigs struct{ conn }
 
 // Stage keeps a kubeconfig for a workflow to import, so that it need not pass through Temporal.
 func (m Kubeconfigs) Stage(ctx context.Context, name string, data []byte) (contract.SecretName, error) {
-	meta := metav1.ObjectMeta{Namespace: m.namespace, Name: "import." + name, Labels: map[string]string{stagedLabel: "true"}}
-	return contract.SecretName{Namespace: meta.Namespace, Name: meta.Name}, m.putSecret(ctx, meta, data, time.Now().Add(stagedLife))
+	at := m.Staged(name)
+	meta := metav1.ObjectMeta{Namespace: at.Namespace, Name: at.Name, Labels: map[string]string{stagedLabel: "true"}}
+	return at, m.putSecret(ctx, meta, data, time.Now().Add(stagedLife))
+}
+
+// Staged returns where Stage keeps the kubeconfig of a name.
+func (m Kubeconfigs) Staged(name string) contract.SecretName {
+	return contract.SecretName{Namespace: m.namespace, Name: "import." + name}
 }
 
 // Read returns the kubeconfig in a Secret that an import names.

@@ -34,6 +34,8 @@ type ImportInput struct {
 
 	// KubeconfigSecret is in the management cluster, and has the kubeconfig under the key "value".
 	KubeconfigSecret contract.SecretName `json:"kubeconfigSecret,omitzero"`
+	// Gateway, in place of a kubeconfig, waits for the cluster to open a tunnel.
+	Gateway bool `json:"gateway,omitempty"`
 	// ServiceAccount trades the kubeconfig's credential for one of Slipway's own.
 	ServiceAccount bool              `json:"serviceAccount,omitempty"`
 	DisplayName    string            `json:"displayName,omitempty"`
@@ -48,7 +50,7 @@ func init() {
 		admit: admitImport,
 		retryInput: func(_ context.Context, _ *postgres.DB, c postgres.Cluster, last postgres.Operation) (json.RawMessage, error) {
 			return json.Marshal(ImportInput{
-				Target: last.Acceptance.Target, ServiceAccount: last.Acceptance.Import.ServiceAccount,
+				Target: last.Acceptance.Target, ServiceAccount: last.Acceptance.Import.ServiceAccount, Gateway: last.Acceptance.Gateway,
 				DisplayName: c.Spec.DisplayName, Description: c.Spec.Description, Labels: c.Spec.Labels,
 			})
 		},
@@ -73,9 +75,11 @@ func admitImport(ctx context.Context, r *request) (decision, error) {
 		return nil, err
 	}
 	failed := func(c *postgres.Cluster) bool {
-		return c != nil && c.Resolved.Imported && c.Status == cluster.BootstrapError
+		return c != nil && c.Resolved.Imported && c.Resolved.Gateway() == in.Gateway && c.Status == cluster.BootstrapError
 	}
-	if secret := in.KubeconfigSecret; (!failed(seen) || secret != contract.SecretName{}) &&
+	if secret := in.KubeconfigSecret; in.Gateway && (secret != contract.SecretName{} || in.ServiceAccount) {
+		problems.Add("gateway", "cannot be given with a kubeconfig or serviceAccount, since the manifest makes the credential")
+	} else if !in.Gateway && (!failed(seen) || secret != contract.SecretName{}) &&
 		len(validation.IsDNS1123Label(secret.Namespace))+len(validation.IsDNS1123Subdomain(secret.Name)) > 0 {
 		problems.Merge(document.Problems{{
 			Field: "kubeconfigSecret", Message: "needs the namespace and name of a Secret in the management cluster",
@@ -84,7 +88,12 @@ func admitImport(ctx context.Context, r *request) (decision, error) {
 	if len(problems) > 0 {
 		return nil, failure.Refuse(problems)
 	}
-	health, uid, err := r.inspectImport(ctx, seen)
+	health, uid := resource.Health{State: resource.Unknown}, ""
+	if in.Gateway {
+		_, err = r.Management.Gateway.Server()
+	} else {
+		health, uid, err = r.inspectImport(ctx, seen)
+	}
 	return func(ctx context.Context, tx *postgres.DB, c *postgres.Cluster) error {
 		if err := errors.Join(tx.Organizations.LockShared(ctx, spec.Organization, ""), tx.LockName(ctx, "", uid)); err != nil {
 			return err
@@ -97,7 +106,9 @@ func admitImport(ctx context.Context, r *request) (decision, error) {
 			Generation: 1, KubeUID: uid, Health: health, CreatedAt: r.op.RequestedAt,
 		})
 		c.Status, c.Spec = cluster.Pending, spec
-		c.Resolved, _ = cluster.ResolveImported(spec, nil)
+		if c.Resolved, _ = cluster.ResolveImported(spec, nil); in.Gateway {
+			c.Resolved.Connection, r.op.Acceptance.Import.KubeconfigSecret = cluster.ConnectGateway, r.Management.Kubeconfigs.Staged(c.ID)
+		}
 		r.hold(c)
 		if err := tx.Clusters.Save(ctx, *c); err != nil {
 			return err
@@ -118,17 +129,22 @@ func (r *request) mayImport(ctx context.Context, tx *postgres.DB, c *postgres.Cl
 	switch {
 	case err != nil:
 		return err
-	case failed && c.KubeUID == uid:
+	case failed && (c.KubeUID == uid || c.Resolved.Gateway()):
 		return r.checkStatus(c)
-	case twin != nil && twin.Organization == r.op.Organization:
-		return failure.New(failure.AlreadyImported,
-			"Slipway already has this cluster, as %s; delete that first to import it again", twin.Name)
 	case twin != nil:
-		return failure.New(failure.AlreadyImported, "Slipway already has this cluster, in another organization")
+		return AlreadyImported(*twin, r.op.Organization)
 	case c != nil:
 		return r.nameTaken(c)
 	}
 	return r.refuseIfDeleteCameFirst(ctx, tx)
+}
+
+// AlreadyImported is the failure of an organization's import of a cluster that has a record.
+func AlreadyImported(twin postgres.Cluster, organization string) error {
+	if twin.Organization != organization {
+		return failure.New(failure.AlreadyImported, "Slipway already has this cluster, in another organization")
+	}
+	return failure.New(failure.AlreadyImported, "Slipway already has this cluster, as %s; delete that first to import it again", twin.Name)
 }
 
 // inspectImport reads the version, the nodes and the identity of the cluster to import.

@@ -15,7 +15,7 @@ import (
 const uncordonTimeout = 5 * time.Second
 
 // releaseNodes undoes what an update in place or a reboot holds for a while, however that has ended: Cluster API's pause,
-// tasks that no host has begun, and cordons. A cluster that does not answer keeps its cordons until the retry.
+// tasks that no host has begun, hosts from the pool, and cordons. A cluster that does not answer keeps its cordons until the retry.
 func releaseNodes(ctx context.Context, m *Manager, op postgres.Operation) error {
 	accepted := op.Acceptance
 	if !accepted.OwnHosts || accepted.Building {
@@ -29,7 +29,7 @@ func releaseNodes(ctx context.Context, m *Manager, op postgres.Operation) error 
 	for _, h := range all {
 		err = errors.Join(err, m.Management.Hosts.WithdrawTask(ctx, h))
 	}
-	if err := errors.Join(err, m.Management.Clusters.EndRecording(ctx, c.Ref())); err != nil {
+	if err := errors.Join(err, m.Management.Clusters.EndRecording(ctx, c.Ref()), returnSurplus(ctx, m, *c, all)); err != nil {
 		return err
 	}
 	inPlace := slices.ContainsFunc(accepted.Changes, func(c contract.Change) bool { return len(c.InPlace) > 0 })

@@ -99,6 +99,7 @@ func (r *request) attach(c *postgres.Cluster) {
 	r.op.ClusterID = c.ID
 	accepted := &r.op.Acceptance
 	accepted.ClusterID, accepted.Status, accepted.Imported, accepted.OwnHosts = c.ID, c.Status, c.Resolved.Imported, c.Resolved.OwnHosts()
+	accepted.Gateway = c.Resolved.Gateway()
 }
 
 // refuseIfHeld refuses a request for a cluster that another operation has, and says which.

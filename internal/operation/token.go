@@ -37,24 +37,36 @@ func init() {
 
 const maxTokenTTL = 7 * 24 * time.Hour
 
+// ParseTokenTTL reads the life of a bootstrap token, which is a duration or a number of seconds. With no text, it is zero.
+func ParseTokenTTL(text string, problems *document.Problems) time.Duration {
+	ttl, err := time.ParseDuration(text)
+	if seconds, notNumber := strconv.Atoi(text); notNumber == nil {
+		ttl, err = time.Duration(min(seconds, 1<<30))*time.Second, nil
+	}
+	if text != "" && (err != nil || ttl < time.Second || ttl > maxTokenTTL) {
+		problems.Add("ttl", "%q must be a duration from 1s to 168h, such as 30m", text)
+	}
+	return ttl
+}
+
+// CheckRole refuses a role that a cluster does not have.
+func CheckRole(c postgres.Cluster, role string) error {
+	var problems document.Problems
+	if roles := c.Resolved.Roles(); !slices.Contains(roles, role) {
+		problems.Add("role", "%s has no role %q%s", c.Name, role, document.Suggest(role, roles))
+	}
+	return failure.Refuse(problems)
+}
+
 func admitToken(_ context.Context, r *request) (decision, error) {
 	in, problems := document.Decode[TokenInput](r.Input)
 	r.setTarget(in.Target, &problems)
-	ttl, err := time.ParseDuration(in.TTL)
-	if seconds, notNumber := strconv.Atoi(in.TTL); notNumber == nil {
-		ttl, err = time.Duration(min(seconds, 1<<30))*time.Second, nil
-	}
-	if in.TTL != "" && (err != nil || ttl < time.Second || ttl > maxTokenTTL) {
-		problems.Add("ttl", "%q must be a duration from 1s to 168h, such as 30m", in.TTL)
-	}
+	ttl := ParseTokenTTL(in.TTL, &problems)
 	return func(_ context.Context, _ *postgres.DB, c *postgres.Cluster) error {
 		if err := r.withHosts(c); err != nil {
 			return err
 		}
-		if roles := c.Resolved.Roles(); !slices.Contains(roles, in.Role) {
-			problems.Add("role", "%s has no role %q%s", c.Name, in.Role, document.Suggest(in.Role, roles))
-		}
 		r.op.Acceptance.Role, r.op.Acceptance.TTL, r.op.Acceptance.Renew = in.Role, ttl, in.Renew
-		return failure.Refuse(problems)
+		return CheckRole(*c, in.Role)
 	}, failure.Refuse(problems)
 }

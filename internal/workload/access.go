@@ -47,17 +47,33 @@ func (c *Cluster) ensureAccount(ctx context.Context, clusterID, role string, clu
 	if err != nil {
 		return nil, err
 	}
+	subject := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}
+	return account, c.bind(ctx, clusterID, role, subject, clusterRoles)
+}
+
+func (c *Cluster) bind(ctx context.Context, clusterID, name string, subject rbacv1.Subject, clusterRoles []string) error {
 	for i, clusterRole := range clusterRoles {
 		_, err := c.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
-			ObjectMeta: meta(clusterID, role+[]string{"", "-overview"}[i]),
+			ObjectMeta: meta(clusterID, name+[]string{"", "-overview"}[i]),
 			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: clusterRole},
-			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}},
+			Subjects:   []rbacv1.Subject{subject},
 		}, metav1.CreateOptions{})
 		if client.IgnoreAlreadyExists(err) != nil {
-			return nil, err
+			return err
 		}
 	}
-	return account, nil
+	return nil
+}
+
+// clusterRolesOf returns those that one of Slipway's roles has, and makes the one that is not built in.
+func (c *Cluster) clusterRolesOf(ctx context.Context, clusterID string, role resource.Access) ([]string, error) {
+	builtIn, limited := map[resource.Access]string{resource.Viewer: "view", resource.Editor: "edit"}[role]
+	if !limited {
+		return []string{"cluster-admin"}, nil
+	}
+	extra := &rbacv1.ClusterRole{ObjectMeta: meta(clusterID, "overview"), Rules: overview}
+	_, err := c.RbacV1().ClusterRoles().Create(ctx, extra, metav1.CreateOptions{})
+	return []string{builtIn, extra.Name}, client.IgnoreAlreadyExists(err)
 }
 
 // IssueKubeconfig returns a kubeconfig with the rights of a role, and when it expires. It uses TokenRequest,
@@ -65,13 +81,9 @@ func (c *Cluster) ensureAccount(ctx context.Context, clusterID, role string, clu
 func (c *Cluster) IssueKubeconfig(
 	ctx context.Context, clusterID string, role resource.Access, ttl time.Duration,
 ) (kubeconfig.Config, time.Time, error) {
-	clusterRoles := []string{"cluster-admin"}
-	if builtIn, limited := map[resource.Access]string{resource.Viewer: "view", resource.Editor: "edit"}[role]; limited {
-		extra := &rbacv1.ClusterRole{ObjectMeta: meta(clusterID, "overview"), Rules: overview}
-		if _, err := c.RbacV1().ClusterRoles().Create(ctx, extra, metav1.CreateOptions{}); client.IgnoreAlreadyExists(err) != nil {
-			return kubeconfig.Config{}, time.Time{}, refused(err)
-		}
-		clusterRoles = []string{builtIn, extra.Name}
+	clusterRoles, err := c.clusterRolesOf(ctx, clusterID, role)
+	if err != nil {
+		return kubeconfig.Config{}, time.Time{}, refused(err)
 	}
 	account, err := c.ensureAccount(ctx, clusterID, string(role), clusterRoles...)
 	if err != nil {
@@ -83,7 +95,9 @@ func (c *Cluster) IssueKubeconfig(
 		return kubeconfig.Config{}, time.Time{}, refused(err)
 	}
 	config := c.Config.WithToken(request.Status.Token)
-	if proxy, err := url.Parse(config.Cluster.ProxyURL); err == nil {
+	if c.Tunnelled {
+		config.Cluster.ProxyURL = ""
+	} else if proxy, err := url.Parse(config.Cluster.ProxyURL); err == nil {
 		proxy.User = nil
 		config.Cluster.ProxyURL = proxy.String()
 	}
@@ -150,6 +164,9 @@ func (c *Cluster) RemoveAccounts(ctx context.Context, clusterID string) error {
 		{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRoleBinding", Name: own, UID: binding.UID},
 	}
 	if _, err := accounts.Update(ctx, account, metav1.UpdateOptions{}); err != nil {
+		return err
+	}
+	if err := c.setOwnerOfTunnel(ctx, clusterID, account.OwnerReferences); err != nil {
 		return err
 	}
 	return client.IgnoreNotFound(bindings.Delete(ctx, own, metav1.DeleteOptions{}))

@@ -39,6 +39,8 @@ type Cluster struct {
 	Guard  dialguard.Guard
 	REST   *rest.Config
 	HTTP   *http.Client
+	// Tunnelled is set where the proxy in Config is the gateway.
+	Tunnelled bool
 	// servingExpires is the end of the certificate that the API last presented.
 	servingExpires atomic.Int64
 }

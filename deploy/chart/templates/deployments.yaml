@@ -2,6 +2,7 @@
 {{- if and $folder (gt (int .Values.worker.replicas) 1) }}
 {{- fail "several workers need a git host: set config.git.host to gitea or github" }}
 {{- end }}
+{{- $gateway := dig "gateway" "url" "" .Values.config }}
 {{- range $part, $port := dict "api" 8080 "worker" 9090 }}
 {{- $own := index $.Values $part }}
 {{- $labels := dict "app.kubernetes.io/instance" $.Release.Name "app.kubernetes.io/name" "slipway" "app.kubernetes.io/component" $part }}
@@ -54,6 +55,12 @@ spec:
             - {name: SLIPWAY_CONFIG, value: /etc/slipway/slipway.yaml}
             - {name: SLIPWAY_DEFAULTS, value: /etc/slipway/defaults.yaml}
             - {name: SLIPWAY_NAMESPACE, value: {{ $.Release.Namespace | quote }}}
+            {{- if $gateway }}
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            - {name: SLIPWAY_GATEWAY_LISTEN, value: "[$(POD_IP)]:8081"}
+            - {name: SLIPWAY_GATEWAY_PROXY_URL, value: "http://{{ $.Release.Name }}-gateway.{{ $.Release.Namespace }}.svc:8081"}
+            - {name: SLIPWAY_GATEWAY_IMAGE, value: {{ dig "gateway" "image" $.Values.image $.Values.config | quote }}}
+            {{- end }}
             {{- range $.Values.extraEnv }}
             - {{ toJson . }}
             {{- end }}
@@ -115,6 +122,10 @@ spec:
   ingress:
     - ports: [{port: {{ $port }}}]
       from: {{ ternary $.Values.networkPolicy.apiFrom $.Values.networkPolicy.metricsFrom (eq $part "api") | toJson }}
+    {{- if and $gateway (eq $part "api") }}
+    - ports: [{port: 8081}]
+      from: [{namespaceSelector: {}}]
+    {{- end }}
   egress: {{ toJson $.Values.networkPolicy.egress }}
 {{- end }}
 {{- if $.Values.monitoring.enabled }}

@@ -90,3 +90,51 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $.Rel
 subjects:
   - {kind: ServiceAccount, name: {{ $.Release.Name }}-{{ $part }}, namespace: {{ $.Release.Namespace }}}
 {{- end }}
+{{- if dig "gateway" "url" "" .Values.config }}
+---
+# The gateway acts for a host as a ServiceAccount of this namespace, which has that host's roles and no others. Keep it empty.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: slipway-hosts
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ .Release.Name }}-gateway
+  namespace: slipway-hosts
+rules:
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [impersonate]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ .Release.Name }}-gateway
+rules:
+  - apiGroups: [""]
+    resources: [groups]
+    resourceNames: ["system:authenticated", "system:bootstrappers:slipway"]
+    verbs: [impersonate]
+  - apiGroups: [authentication.k8s.io]
+    resources: [userextras/slipway.dev/groups]
+    verbs: [impersonate]
+  # To end the tunnel of a host that is removed.
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [slipwayhosts]
+    verbs: [watch]
+{{- range $kind, $namespace := dict "Role" "slipway-hosts" "ClusterRole" "" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ $.Release.Name }}-gateway
+  {{- with $namespace }}
+  namespace: {{ . }}
+  {{- end }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $.Release.Name }}-gateway}
+subjects:
+  - {kind: ServiceAccount, name: {{ $.Release.Name }}-api, namespace: {{ $.Release.Namespace }}}
+{{- end }}
+{{- end }}

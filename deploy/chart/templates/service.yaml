@@ -9,6 +9,19 @@ spec:
   selector: {app.kubernetes.io/instance: {{ quote .Release.Name }}, app.kubernetes.io/name: slipway, app.kubernetes.io/component: api}
   ports:
     - {name: http, port: {{ .Values.service.port }}, targetPort: http}
+{{- if dig "gateway" "url" "" .Values.config }}
+---
+# Where the workers and Cluster API reach the clusters that have a tunnel.
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ .Release.Name }}-gateway
+  namespace: {{ .Release.Namespace }}
+spec:
+  selector: {app.kubernetes.io/instance: {{ quote .Release.Name }}, app.kubernetes.io/name: slipway, app.kubernetes.io/component: api}
+  ports:
+    - {name: proxy, port: 8081, targetPort: 8081}
+{{- end }}
 {{- with .Values.ingress }}
 {{- if .host }}
 ---

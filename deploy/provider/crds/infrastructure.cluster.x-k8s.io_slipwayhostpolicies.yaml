@@ -57,6 +57,10 @@ spec:
                 description: FloatingAddress is kept on one healthy control-plane
                   host.
                 type: string
+              gateway:
+                description: Gateway has the hosts connect through Slipway's gateway,
+                  and has the cluster reached through their tunnels.
+                type: boolean
               interface:
                 description: Interface carries the node's traffic. The default is
                   that of the default route.

@@ -74,6 +74,34 @@ spec:
                 - url
                 - version
                 type: object
+              assignment:
+                description: |-
+                  An Assignment lends a host of an organization's pool to a cluster. There the host has a second SlipwayHost, and
+                  the assignment ends when that is gone.
+                properties:
+                  bySelector:
+                    description: BySelector is set where the cluster's file has chosen
+                      the host, and not a person.
+                    type: boolean
+                  clusterName:
+                    type: string
+                  enrolled:
+                    description: Enrolled is set once the provider has made the second
+                      SlipwayHost.
+                    type: boolean
+                  id:
+                    description: ID is the host's EnrolmentID in the cluster.
+                    type: string
+                  namespace:
+                    type: string
+                  role:
+                    type: string
+                required:
+                - clusterName
+                - id
+                - namespace
+                - role
+                type: object
               claim:
                 description: Claim is the machine that the host works for, or last
                   worked for.
@@ -125,6 +153,16 @@ spec:
                 description: EnrolmentID is part of the host's certificate. A later
                   host of the same name has another.
                 type: string
+              keyID:
+                description: KeyID is the digest of the key that the host has enrolled
+                  with, where that is not its EnrolmentID.
+                type: string
+              labels:
+                additionalProperties:
+                  type: string
+                description: Labels and Assignment are for a host in an organization's
+                  pool.
+                type: object
               machineID:
                 description: MachineID is a digest of the host's /etc/machine-id.
                 type: string
@@ -136,6 +174,20 @@ spec:
                 description: MarkNamespace is where the host looks for its tombstone
                   once it is refused this object.
                 type: string
+              pool:
+                description: Pool is set on a cluster's host that has come from a
+                  pool.
+                properties:
+                  keptAsSpare:
+                    description: |-
+                      KeptAsSpare is set for a host that a person has assigned, until a machine claims it. Any other goes back
+                      to the pool once the cluster has no use for it.
+                    type: boolean
+                  namespace:
+                    type: string
+                required:
+                - namespace
+                type: object
               released:
                 description: Released tells the agent to wipe the host and remove
                   itself.
@@ -174,6 +226,23 @@ spec:
               secretVersion:
                 description: SecretVersion changes whenever the host's Secret does.
                 type: string
+              server:
+                description: Server is where the host is to reach the management cluster.
+                  It moves there once that works.
+                properties:
+                  ca:
+                    description: CA has the PEM certificates to trust, in place of
+                      the system's.
+                    type: string
+                  name:
+                    description: Name is the one in the server's certificate, if that
+                      is not the URL's.
+                    type: string
+                  url:
+                    type: string
+                required:
+                - url
+                type: object
               setAside:
                 description: SetAside keeps the host from being claimed until someone
                   removes it.
@@ -208,6 +277,10 @@ spec:
                     description: FloatingAddress is kept on one healthy control-plane
                       host.
                     type: string
+                  gateway:
+                    description: Gateway has the hosts connect through Slipway's gateway,
+                      and has the cluster reached through their tunnels.
+                    type: boolean
                   interface:
                     description: Interface carries the node's traffic. The default
                       is that of the default route.
@@ -573,6 +646,34 @@ spec:
                       type: string
                     maxItems: 64
                     type: array
+                  gateway:
+                    description: Gateway is set while the host is connected through
+                      the gateway.
+                    type: boolean
+                  hardware:
+                    description: Hardware is what a host is made of.
+                    properties:
+                      cpus:
+                        type: integer
+                      diskGiB:
+                        description: DiskGiB is the size of the file system that has
+                          /var/lib.
+                        type: integer
+                      gpus:
+                        type: integer
+                      memoryMiB:
+                        type: integer
+                      model:
+                        description: Model is the vendor and the product, as the firmware
+                          names them.
+                        maxLength: 1024
+                        type: string
+                    type: object
+                  keyID:
+                    description: KeyID is the digest of the host's present key, by
+                      which the gateway knows the host.
+                    maxLength: 64
+                    type: string
                   log:
                     description: Log is the end of the agent's log and of the output
                       of its commands, without secrets.

@@ -11,6 +11,7 @@ import (
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,6 +21,10 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/transport"
+
+	"github.com/slipway/slipway/internal/model/resource"
+	"github.com/slipway/slipway/internal/workload"
 )
 
 // A call is a request for objects of one kind.
@@ -33,6 +38,13 @@ type call struct {
 }
 
 func (c *Cluster) serve(w http.ResponseWriter, r *http.Request, info *request.RequestInfo) error {
+	if info.Resource == "selfsubjectaccessreviews" {
+		// There are no roles here, so this is all that tells a stand-in from a proxy that ignores impersonation.
+		allowed := r.Header.Get(transport.ImpersonateGroupHeader) == workload.GroupOf(resource.Admin)
+		return json.NewEncoder(w).Encode(authorizationv1.SelfSubjectAccessReview{
+			Status: authorizationv1.SubjectAccessReviewStatus{Allowed: allowed},
+		})
+	}
 	k, err := readCall(r, info)
 	switch {
 	case err != nil:
@@ -58,7 +70,7 @@ func (c *Cluster) serve(w http.ResponseWriter, r *http.Request, info *request.Re
 func readCall(r *http.Request, info *request.RequestInfo) (call, error) {
 	k, version := call{RequestInfo: info}, schema.GroupVersion{Group: info.APIGroup, Version: info.APIVersion}
 	resources := served[version.String()]
-	i := slices.IndexFunc(resources, func(resource metav1.APIResource) bool { return resource.Name == info.Resource })
+	i := slices.IndexFunc(resources, func(known metav1.APIResource) bool { return known.Name == info.Resource })
 	if i < 0 {
 		return k, apierrors.NewNotFound(k.resource(), info.Name)
 	}

@@ -41,10 +41,8 @@ func (h Host) checkCPU(context.Context) hosts.CheckResult {
 }
 
 func (h Host) checkMemory(context.Context) hosts.CheckResult {
-	var kib int
-	_, _ = fmt.Sscanf(h.read("proc/meminfo"), "MemTotal: %d kB", &kib)
-	needed := h.threshold(h.Settings.Preflight.MinMemoryMiB, 1700, 900)
-	return outcomeOf(kib/1024 >= needed, hosts.Fail, fmt.Sprintf("%d MiB", kib/1024), fmt.Sprintf("%d MiB", needed),
+	have, needed := h.memoryMiB(), h.threshold(h.Settings.Preflight.MinMemoryMiB, 1700, 900)
+	return outcomeOf(have >= needed, hosts.Fail, fmt.Sprintf("%d MiB", have), fmt.Sprintf("%d MiB", needed),
 		"add memory, or lower hosts.preflight.minMemoryMiB")
 }
 
@@ -163,14 +161,9 @@ func (h Host) checkGPU(context.Context) hosts.CheckResult {
 		return notAskedFor
 	}
 	const needed = "an NVIDIA or AMD GPU with its driver"
-	devices, _ := fs.Glob(h.root, "sys/bus/pci/devices/*")
-	for _, device := range devices {
-		vendor, known := map[string]string{"0x10de": "NVIDIA", "0x1002": "AMD"}[h.read(device+"/vendor")]
-		class := h.read(device + "/class")
-		if known && (strings.HasPrefix(class, "0x03") || strings.HasPrefix(class, "0x12")) {
-			found := fmt.Sprintf("an %s GPU at %s", vendor, path.Base(device))
-			return outcomeOf(h.has(device+"/driver"), hosts.Warn, found, needed, "install its driver, or an operator that does")
-		}
+	if gpus := h.gpus(); len(gpus) > 0 {
+		found := fmt.Sprintf("an %s GPU at %s", gpuVendors[h.read(gpus[0]+"/vendor")], path.Base(gpus[0]))
+		return outcomeOf(h.has(gpus[0]+"/driver"), hosts.Warn, found, needed, "install its driver, or an operator that does")
 	}
 	return outcomeOf(false, hosts.Fail, "no GPU", needed, "enrol a host that has one")
 }

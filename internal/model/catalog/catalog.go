@@ -98,6 +98,9 @@ func (c *Catalog) WithDefaults(t Template) Template {
 // Mirror returns where the installation gets Kubernetes, for clusters that name no mirror of their own.
 func (c *Catalog) Mirror() string { return cmp.Or(c.defaults.Hosts.Mirror, cluster.OfficialMirror) }
 
+// Preflight returns the installation's defaults for that.
+func (c *Catalog) Preflight() cluster.Preflight { return c.defaults.Hosts.Preflight }
+
 // locate returns the path of a template in source, or nothing.
 func locate(source fs.FS, name string) string {
 	if cluster.ValidateName("", name) != nil {

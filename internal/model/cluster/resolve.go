@@ -123,7 +123,9 @@ func ResolveImported(s Spec, before *History) (Resolved, document.Problems) {
 	}
 	r := Resolved{Spec: Clone(allowed), Imported: true}
 	r.Organization, r.Addons = Owner(s), slices.DeleteFunc(r.Addons, func(a Addon) bool { return a.Disabled })
-	r.Addons = expandBuiltIn(r.Addons, "", before)
+	if r.Addons = expandBuiltIn(r.Addons, "", before); before != nil {
+		r.Connection = before.Wanted.Connection
+	}
 	return r, v.Problems
 }
 
@@ -232,10 +234,13 @@ func (r *Resolved) resolveOwnHosts(before *History) {
 	c, balanced, strategy := &r.ControlPlane, true, UpdateInPlace
 	if before != nil {
 		was := cmp.Or(before.Current, &before.Wanted)
-		balanced, strategy = !was.Pinned(), was.UpdateStrategy
+		balanced, strategy, r.Connection = !was.Pinned(), was.UpdateStrategy, cmp.Or(r.Connection, was.Connection)
 		if strategy == "" && was.InPlace() && ptr.Deref(c.NodeLocalBalancer, false) {
 			strategy = UpdateInPlace
 		}
+	}
+	if r.Connection == ConnectDirect {
+		r.Connection = ""
 	}
 	balanced, c.NodeLocalBalancer = ptr.Deref(c.NodeLocalBalancer, balanced && r.Endpoint() == ""), nil
 	if r.UpdateStrategy = cmp.Or(r.UpdateStrategy, strategy); balanced {
@@ -250,11 +255,13 @@ func (v *validator) checkProvider(r Resolved, s Spec) {
 	}
 	ofOwnHosts := map[string]bool{
 		"hosts": !Same(s.Hosts, Hosts{}), "updateStrategy": s.UpdateStrategy != "", "drainTimeoutSeconds": s.DrainTimeoutSeconds != 0,
+		"connection": s.Connection != "", "controlPlane.hostSelector": s.ControlPlane.HostSelector != nil,
 		"controlPlane.floatingAddress":   s.ControlPlane.FloatingAddress != "",
 		"controlPlane.nodeLocalBalancer": s.ControlPlane.NodeLocalBalancer != nil,
 	}
 	for i, p := range s.Pools {
 		ofOwnHosts[index("pools", i)+".maxUnavailable"] = p.MaxUnavailable != 0
+		ofOwnHosts[index("pools", i)+".hostSelector"] = p.HostSelector != nil
 	}
 	for field, set := range sorted(ofOwnHosts) {
 		if set && !r.OwnHosts() {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"maps"
 	"net"
 	"slices"
 	"time"
@@ -38,6 +39,19 @@ type ResolvedPool struct {
 
 // OwnHosts reports whether the cluster runs on hosts that enrol.
 func (r Resolved) OwnHosts() bool { return r.Provider == HostsProvider }
+
+// Gateway reports whether the cluster is reached through a tunnel. A direct one has no Connection.
+func (r Resolved) Gateway() bool { return r.Connection == ConnectGateway }
+
+// HostSelectors returns that of each role that has one.
+func (r Resolved) HostSelectors() map[string]map[string]string {
+	selectors := map[string]map[string]string{ControlPlaneRole: r.ControlPlane.HostSelector}
+	for _, p := range r.Pools {
+		selectors[p.Name] = p.HostSelector
+	}
+	maps.DeleteFunc(selectors, func(_ string, selector map[string]string) bool { return len(selector) == 0 })
+	return selectors
+}
 
 // ExternalEtcd reports whether the cluster's data is in an etcd that the user runs.
 func (r Resolved) ExternalEtcd() bool { return len(r.ControlPlane.Etcd.Endpoints) > 0 }

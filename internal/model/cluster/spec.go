@@ -21,6 +21,8 @@ const (
 	OnFailureDelete = "delete"
 	UpdateInPlace   = "inPlace"
 	UpdateReplace   = "replace"
+	ConnectDirect   = "direct"
+	ConnectGateway  = "gateway"
 )
 
 // A Spec is a cluster file. The doc tags are its reference manual.
@@ -46,6 +48,7 @@ type Spec struct {
 	OIDC                OIDC              `json:"oidc,omitzero" doc:"An issuer whose tokens the cluster accepts."`
 	Repair              Repair            `json:"repair,omitzero"`
 	Backup              Backup            `json:"backup,omitzero" doc:"Backups of the cluster's etcd. It needs a kubeadm control plane that runs its own etcd."`
+	Connection          string            `json:"connection,omitempty" enum:"direct,gateway" doc:"With gateway, hosts need only outbound HTTPS to Slipway, and nothing has to reach them. Own hosts only. Default: direct. A cluster that exists keeps what it has."`
 	UpdateStrategy      string            `json:"updateStrategy,omitempty" enum:"inPlace,replace" doc:"Whether a new version or new flags change each node where it runs, or wipe its host and join it again. Own hosts only. Default: inPlace. A cluster that exists keeps what it has."`
 	DrainTimeoutSeconds int               `json:"drainTimeoutSeconds,omitempty" doc:"How long the drain of one node may take in an update in place or in host maintenance, which then fails. Own hosts only. Default: 600."`
 	Install             string            `json:"install,omitempty" enum:"auto,manual" doc:"manual stops at BOOTSTRAPPED until slipway install. Default: auto."`
@@ -67,6 +70,7 @@ type ControlPlane struct {
 	EtcdArgs              map[string]string `json:"etcdArgs,omitempty" doc:"Flags for etcd."`
 	Labels                map[string]string `json:"labels,omitempty" doc:"Labels of the control plane's nodes."`
 	Taints                []Taint           `json:"taints,omitempty" doc:"Taints of the control plane's nodes, besides the one that schedulable decides."`
+	HostSelector          map[string]string `json:"hostSelector,omitempty" doc:"The control plane takes the hosts that it lacks from those in the organization's pool that have all of these labels. Own hosts only."`
 	Etcd                  ExternalEtcd      `json:"etcd,omitzero" doc:"An etcd cluster that you run, in place of one on the control plane. Whether there is one is fixed."`
 }
 
@@ -98,6 +102,7 @@ type Pool struct {
 	Min            *int              `json:"min,omitempty" doc:"With max, and in place of count, leaves the size to the cluster autoscaler."`
 	Max            *int              `json:"max,omitempty" doc:"See min."`
 	MaxUnavailable int               `json:"maxUnavailable,omitempty" doc:"How many of the pool's nodes are updated or rebooted at once. Own hosts only. Default: 1."`
+	HostSelector   map[string]string `json:"hostSelector,omitempty" doc:"The pool takes the hosts that it lacks from those in the organization's pool of hosts that have all of these labels. Own hosts only."`
 	Labels         map[string]string `json:"labels,omitempty" doc:"Labels of the pool's nodes."`
 	Taints         []Taint           `json:"taints,omitempty" doc:"Taints of the pool's nodes."`
 	KubeletArgs    map[string]string `json:"kubeletArgs,omitempty" doc:"Flags for the pool's kubelets, over the cluster's."`

@@ -68,6 +68,7 @@ func Validate(s Spec) document.Problems {
 		v.between("repair.afterSeconds", after, 1, 86400)
 	}
 	v.between("repair.maxUnhealthyPercent", s.Repair.MaxUnhealthyPercent, 0, 100)
+	v.oneOf("connection", s.Connection, ConnectDirect, ConnectGateway)
 	v.oneOf("updateStrategy", s.UpdateStrategy, UpdateInPlace, UpdateReplace)
 	if timeout := s.DrainTimeoutSeconds; timeout != 0 {
 		v.between("drainTimeoutSeconds", timeout, 1, 86400)
@@ -90,6 +91,13 @@ func ValidateSecrets[T any](value T) document.Problems {
 	if bytes.Contains(encode(value), []byte(placeholderStart)) {
 		v.Add("secretRef", "text cannot contain %q; write {secretRef: NAME} as the whole value", placeholderStart)
 	}
+	return v.Problems
+}
+
+// ValidateLabels checks the labels of anything that Slipway keeps.
+func ValidateLabels(field string, labels map[string]string) document.Problems {
+	var v validator
+	v.labels(field, labels)
 	return v.Problems
 }
 

@@ -43,6 +43,7 @@ func (v *validator) controlPlane(c ControlPlane) {
 	v.args("controlPlane.schedulerArgs", c.SchedulerArgs)
 	v.args("controlPlane.etcdArgs", c.EtcdArgs)
 	v.nodes("controlPlane", c.Labels, c.Taints)
+	v.hostSelector("controlPlane", c.HostSelector)
 	if !Same(c.Etcd, ExternalEtcd{}) {
 		v.externalEtcd(c)
 	}
@@ -94,6 +95,13 @@ func (v *validator) nodes(field string, labels map[string]string, taints []Taint
 	}
 }
 
+func (v *validator) hostSelector(field string, selector map[string]string) {
+	if selector != nil && len(selector) == 0 {
+		v.Add(field+".hostSelector", "must have at least one label, or be left out")
+	}
+	v.labels(field+".hostSelector", selector)
+}
+
 // SplitEndpoint reads HOST:PORT.
 func SplitEndpoint(endpoint string) (string, int, bool) {
 	host, text, err := net.SplitHostPort(endpoint)
@@ -121,6 +129,7 @@ func (v *validator) pools(pools []Pool) {
 			v.between(field+".maxUnavailable", p.MaxUnavailable, 1, maxPoolSize)
 		}
 		v.nodes(field, p.Labels, p.Taints)
+		v.hostSelector(field, p.HostSelector)
 		v.args(field+".kubeletArgs", p.KubeletArgs)
 	}
 }

@@ -20,6 +20,8 @@ type Acceptance struct {
 
 	Imported bool `json:"imported,omitempty"`
 	OwnHosts bool `json:"ownHosts,omitempty"`
+	// Gateway is set for a cluster that is reached through a tunnel.
+	Gateway bool `json:"gateway,omitempty"`
 	// Changes are the revisions to converge to, in order.
 	Changes []Change `json:"changes,omitempty"`
 	// Current stands for the revision that the cluster has, where an update finds nothing to change.
@@ -121,6 +123,8 @@ type Change struct {
 	// where kube-proxy and CoreDNS restart because of that.
 	Kubeadm          bool `json:"kubeadm,omitempty"`
 	AwaitsSystemPods bool `json:"awaitsSystemPods,omitempty"`
+	// Reconnects is set where the hosts move between a direct connection and the gateway.
+	Reconnects bool `json:"reconnects,omitempty"`
 	// Provisional is set where the change only finishes an earlier one, and later changes may correct it.
 	Provisional bool `json:"provisional,omitempty"`
 	// Hosts is how many usable hosts each role needs before the change can begin.

@@ -92,3 +92,6 @@ func (s WaitStatus) String() string {
 	}
 	return strings.TrimSuffix(s.Message, ".") + ". " + s.Hint
 }
+
+// MaxAttempts of one step come to about half an hour of failures. Attempts, unlike time, are not used up while no worker runs.
+const MaxAttempts = 200

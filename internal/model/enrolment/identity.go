@@ -3,10 +3,18 @@
 package enrolment
 
 import (
+	"crypto"
 	"crypto/sha256"
+	"crypto/x509"
 	"encoding/hex"
+	"errors"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/util/keyutil"
+
+	hosts "github.com/slipway/slipway/hosts/api"
 )
 
 const (
@@ -63,6 +71,27 @@ func IDFor(publicKey []byte) string {
 	return hex.EncodeToString(sum[:12])
 }
 
+// ParseKey returns a host's private key, which is in PEM, and its public key in PKIX form.
+func ParseKey(key []byte) (crypto.Signer, []byte, error) {
+	parsed, err := keyutil.ParsePrivateKeyPEM(key)
+	signer, ok := parsed.(crypto.Signer)
+	if !ok {
+		return nil, nil, errors.Join(errors.New("the host's key cannot be read"), err)
+	}
+	public, err := x509.MarshalPKIXPublicKey(signer.Public())
+	return signer, public, err
+}
+
+// IdentityOf returns that of a host that has enrolled.
+func IdentityOf(h hosts.SlipwayHost) Identity {
+	return Identity{Namespace: h.Namespace, Name: h.Name, ID: h.Spec.EnrolmentID}
+}
+
+// ScopeOfHost returns what a host has enrolled for.
+func ScopeOfHost(h hosts.SlipwayHost) Scope {
+	return Scope{Namespace: h.Namespace, Cluster: h.Spec.ClusterName, Role: h.Spec.Role}
+}
+
 // User returns the common name of the host's certificate.
 func (i Identity) User() string { return userPrefix + i.Namespace + ":" + i.Name + ":" + i.ID }
 
@@ -73,6 +102,11 @@ func ParseUser(user string) (Identity, bool) {
 		return Identity{}, false
 	}
 	return Identity{Namespace: parts[0], Name: parts[1], ID: parts[2]}, true
+}
+
+// Valid reports whether each part could be that of a host.
+func (i Identity) Valid() bool {
+	return len(validation.IsDNS1123Label(i.Namespace))+len(validation.IsDNS1123Subdomain(i.Name))+len(validation.IsDNS1123Label(i.ID)) == 0
 }
 
 // ObjectName is the name of the host's Secret, Lease, roles, bindings and tombstone.

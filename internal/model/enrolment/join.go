@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
+	certificatesv1 "k8s.io/api/certificates/v1"
 	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 	"sigs.k8s.io/yaml"
 )
@@ -21,6 +22,16 @@ type JoinConfig struct {
 	Server, ServerName string
 	CA                 []byte
 	Token              string
+	// Labels are for a host that joins a pool, as KEY=VALUE,KEY=VALUE. Only the join command has them.
+	Labels string
+}
+
+// Signer returns the one that the host asks for its certificate.
+func (i JoinConfig) Signer() string {
+	if IsGateway(i.Server) {
+		return GatewaySigner
+	}
+	return certificatesv1.KubeAPIServerClientSignerName
 }
 
 // Kubeconfig returns the join config as a kubeconfig, in JSON and on one line.
@@ -74,16 +85,24 @@ func (i JoinConfig) JoinCommand(agents map[string]Agent) (string, error) {
 	for _, arch := range slices.Sorted(maps.Keys(agents)) {
 		fmt.Fprintf(&choices, "%s) u=%s c=%s;; ", Architectures[arch], shellescape.Quote(agents[arch].URL), agents[arch].SHA256)
 	}
+	sudo, join := "sudo", "join"
+	if IsGateway(i.Server) {
+		// The tunnel takes the proxy that the download does.
+		sudo = "'sudo --preserve-env=https_proxy,HTTPS_PROXY,no_proxy,NO_PROXY'"
+	}
+	if i.Labels != "" {
+		join += " --labels " + shellescape.Quote(i.Labels)
+	}
 	return "(" + strings.Join([]string{
 		`no() { echo "slipway: $1" >&2; exit 1; }`,
 		`case $(uname -m) in ` + choices.String() + `*) no "there is no agent for $(uname -m)";; esac`,
-		`s=; [ "$(id -u)" = 0 ] || s=sudo`,
+		`s=; [ "$(id -u)" = 0 ] || s=` + sudo,
 		// Not /tmp, from which hardened hosts run nothing.
 		`f=$($s mktemp /usr/local/bin/.slipway-agent.XXXXXX) || exit`,
 		`trap '$s rm -f "$f"' EXIT`,
 		`if command -v curl >/dev/null; then curl -fsSL "$u"; else wget -nv -O- "$u"; fi | $s tee "$f" | sha256sum | grep ` +
 			`-q "^$c " || no "the agent from $u is missing, cut off or altered"`,
 		`$s chmod 700 "$f" && $s test -x "$f" || no "programs cannot run from /usr/local/bin; take noexec off its mount"`,
-		`printf %s ` + shellescape.Quote(string(kubeconfig)) + ` | $s "$f" join`,
+		`printf %s ` + shellescape.Quote(string(kubeconfig)) + ` | $s "$f" ` + join,
 	}, "; ") + ")", nil
 }

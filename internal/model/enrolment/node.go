@@ -18,10 +18,15 @@ const (
 // OIDCAuthorityFile is in a folder that kubeadm mounts into the API server's pod.
 const OIDCAuthorityFile = "/etc/kubernetes/pki/oidc-ca.crt"
 
+// IsControlPlane reports whether a host works for a machine of the control plane.
+func IsControlPlane(h hosts.SlipwayHost) bool {
+	return h.Spec.Role == hosts.ControlPlaneRole && h.Spec.Claim != nil && !h.Spec.Claim.Released
+}
+
 // APIServer returns the HOST:PORT of a control-plane host's own API server, or nothing for any other host.
 func APIServer(h hosts.SlipwayHost) string {
 	address, err := netip.ParseAddr(h.Status.Agent.Address)
-	if err != nil || !address.IsGlobalUnicast() || h.Spec.Role != hosts.ControlPlaneRole || h.Spec.Claim == nil || h.Spec.Claim.Released {
+	if err != nil || !address.IsGlobalUnicast() || !IsControlPlane(h) {
 		return ""
 	}
 	return netip.AddrPortFrom(address, 6443).String()
@@ -41,7 +46,7 @@ func APIServers(all []hosts.SlipwayHost) []string {
 
 // UpdateAgentHint says how to update an agent that cannot do that by itself.
 func UpdateAgentHint(h hosts.SlipwayHost) string {
-	return "to update it, run on " + h.Name + " the line from: slipway join-command " + h.Spec.ClusterName + " --role " + h.Spec.Role
+	return "to update it, run on " + h.Name + " the line from: " + ScopeOfHost(h).JoinHint()
 }
 
 var serverLine = regexp.MustCompile(`server: https://(\S+)`)

@@ -1,6 +1,11 @@
 package ownership
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"time"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -28,3 +33,12 @@ func (r Ref) Owns(object metav1.Object) bool { return object.GetLabels()[Cluster
 func (r Ref) Scope(role string) enrolment.Scope {
 	return enrolment.Scope{Namespace: r.Namespace(), Cluster: r.Name, Role: role}
 }
+
+// PoolOf returns what stands for an organization's pool of hosts. A later organization of the same name has another.
+func PoolOf(organization string, created time.Time) Ref {
+	digest := sha256.Sum256(fmt.Appendf(nil, "%s %d", organization, created.UnixMicro()))
+	return Ref{Organization: organization, Name: enrolment.PoolName, ID: fmt.Sprintf("%s%x", enrolment.PoolIDPrefix, digest[:8])}
+}
+
+// IsPool reports whether an ID is a pool's, and not a cluster's.
+func IsPool(id string) bool { return strings.HasPrefix(id, enrolment.PoolIDPrefix) }

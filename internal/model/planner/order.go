@@ -33,6 +33,7 @@ type ordering struct {
 // never older than a pool, and no step but a move of the endpoint changes more than one role's machines.
 func order(from, to cluster.Resolved) []stage {
 	p := ordering{at: cluster.Clone(from), to: cluster.Clone(to)}
+	p.connection()
 	p.settings()
 	if !to.Imported {
 		p.step(cluster.ControlPlaneRole, "Move the cluster's endpoint to the node-local balancer", func(r *cluster.Resolved) {
@@ -74,6 +75,12 @@ func (p *ordering) step(role, summary string, change func(*cluster.Resolved)) {
 		p.at = next
 		p.steps = append(p.steps, stage{Summary: summary, Role: role, State: next})
 	}
+}
+
+// connection comes first, since the one that the cluster has may be what no longer works.
+func (p *ordering) connection() {
+	summary := map[bool]string{false: "Connect the hosts directly", true: "Connect the hosts through the gateway"}[p.to.Gateway()]
+	p.step("", summary, func(r *cluster.Resolved) { r.Connection = p.to.Connection })
 }
 
 func (p *ordering) settings() {

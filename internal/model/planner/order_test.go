@@ -55,6 +55,10 @@ func TestTheOrderOfAChange(t *testing.T) {
 		{file(1, ""), file(1, "pools: [{name: workers, count: 1}]"), nil},
 		{file(1, ""), file(1, "description: x, labels: {a: b}"), []string{"Change description, labels"}},
 		{file(1, ""), file(1, "pools: [{name: workers, min: 1, max: 4}]"), []string{"Scale the pool workers from 1 to 1–4"}},
+		{
+			file(1, ""), file(3, "connection: gateway"),
+			[]string{"Connect the hosts through the gateway", "Scale the control plane from 1 to 3"},
+		},
 		{file(1, ""), file(1, "addons: [{name: x, manifest: y}]"), []string{"Change the add-ons"}},
 		{
 			file(1, ""), file(1, "kubeletArgs: {v: 2}"), []string{

@@ -51,8 +51,21 @@ func (e *evaluator) steps(v Plan, final render.Output) []Step {
 		steps = []Step{{Change: contract.Change{Summary: recordOnly}, State: v.Resolved, Before: before, After: final}}
 	}
 	if e.Status == cluster.UpdateError {
-		return resume(at, before, steps)
+		return e.reconnectFirst(resume(at, before, steps))
 	}
+	return steps
+}
+
+// reconnectFirst has a recovery wait for its machines only once the cluster can be reached as its file now says.
+func (e *evaluator) reconnectFirst(steps []Step) []Step {
+	first := &steps[0]
+	if len(steps) == 1 || !steps[1].Reconnects {
+		first.Reconnects = first.State.OwnHosts() && (first.State.Gateway() || e.Offer.Before.Asked.Connection != "")
+		return steps
+	}
+	next := &steps[1]
+	next.Roles, next.Machines, next.Kubeadm = first.Roles, first.Machines, first.Kubeadm
+	first.Roles, first.Machines, first.Kubeadm = nil, 0, false
 	return steps
 }
 
@@ -79,6 +92,7 @@ func (e *evaluator) plan(at, to cluster.Resolved, before render.Output) []Step {
 // describe works out what a step takes, from how the manifests differ across it.
 func (e *evaluator) describe(p stage, at cluster.Resolved, before render.Output) Step {
 	step := Step{Change: contract.Change{Summary: p.Summary}, State: p.State, Before: before, After: e.render(p.State)}
+	step.Reconnects = at.Gateway() != p.State.Gateway()
 	was, is := at.Sizes()[p.Role], p.State.Sizes()[p.Role]
 	digest, existed := before.Machines[p.Role]
 	_, exists := step.After.Machines[p.Role]

@@ -27,7 +27,7 @@ func HostSettings(c cluster.Resolved) (hosts.HostSettings, map[string]cluster.Se
 	settings := hosts.HostSettings{
 		Version: c.Version, Mirror: h.Mirror, Interface: h.Interface,
 		PodRanges: c.Network.Pods, ServiceRanges: c.Network.Services, FloatingAddress: c.ControlPlane.FloatingAddress,
-		BridgeNetwork: slices.Contains(c.TemplateAddons, cluster.PodNetworkAddon), NodeLocalBalancer: c.OnBalancer(),
+		BridgeNetwork: slices.Contains(c.TemplateAddons, cluster.PodNetworkAddon), NodeLocalBalancer: c.OnBalancer(), Gateway: c.Gateway(),
 		Proxy: hosts.Proxy{
 			URL: h.Proxy.URL, NoProxy: h.Proxy.NoProxy, Username: h.Proxy.Username, PasswordKey: keyOf("proxy", h.Proxy.Password),
 		},

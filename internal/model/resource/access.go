@@ -32,6 +32,15 @@ type Caller struct {
 	Roles    map[string]Access `json:"roles,omitempty" doc:"By organization."`
 }
 
+// LoginSettings say how a person signs in at the installation's OIDC issuer.
+type LoginSettings struct {
+	Issuer       string   `json:"issuer"`
+	ClientID     string   `json:"clientID"`
+	ClientSecret string   `json:"clientSecret,omitempty" doc:"Only for an issuer that gives one to public clients."`
+	Scopes       []string `json:"scopes"`
+	CA           string   `json:"ca,omitempty" doc:"The PEM certificates to trust for the issuer."`
+}
+
 // A Token is an API token, without its secret.
 type Token struct {
 	ID           string     `json:"id"`

@@ -28,6 +28,7 @@ type Cluster struct {
 	Labels         map[string]string   `json:"labels,omitempty"`
 	Imported       bool                `json:"imported,omitempty"`
 	Paused         bool                `json:"paused,omitempty"`
+	Gateway        bool                `json:"gateway,omitempty" doc:"The cluster is reached through a tunnel."`
 	Template       string              `json:"template,omitempty"`
 	Version        string              `json:"version,omitempty" doc:"The exact version that the file resolves to, or that an imported cluster runs."`
 	RunningVersion string              `json:"runningVersion,omitempty" doc:"The oldest version that its API server or a kubelet ran at the last health check."`
@@ -65,6 +66,7 @@ const (
 type Health struct {
 	State              HealthState `json:"state" enum:"unknown,healthy,degraded,unreachable"`
 	Message            string      `json:"message,omitempty"`
+	Disconnected       bool        `json:"disconnected,omitempty" doc:"The cluster is unreachable because its site has no tunnel to the gateway. It may well be running."`
 	Warnings           []string    `json:"warnings,omitempty" doc:"What needs attention and has not changed the state, such as an end of life."`
 	Since              time.Time   `json:"since,omitzero" doc:"When the cluster was first seen in this state."`
 	Version            string      `json:"version,omitempty"`
@@ -153,7 +155,8 @@ type DeletePlan struct {
 // An Import asks that an existing cluster be taken on.
 type Import struct {
 	Name           string            `json:"name"`
-	Kubeconfig     string            `json:"kubeconfig" doc:"With everything inline: the server reads no file and runs no command."`
+	Kubeconfig     string            `json:"kubeconfig" required:"false" doc:"With everything inline: the server reads no file and runs no command."`
+	Gateway        bool              `json:"gateway,omitempty" doc:"In place of a kubeconfig: the import waits until its manifest has been applied in the cluster."`
 	Context        string            `json:"context,omitempty" doc:"Default: the current one."`
 	ServiceAccount bool              `json:"serviceAccount,omitempty" doc:"Trades the credential for a ServiceAccount of Slipway's own."`
 	DisplayName    string            `json:"displayName,omitempty"`

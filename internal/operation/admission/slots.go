@@ -12,8 +12,8 @@ import (
 	"github.com/slipway/slipway/internal/storage/postgres"
 )
 
-// Slots gives each organization the same number of slots for some kind of work, so that one cannot use up
-// what all of them share.
+// Slots gives each organization, or whatever else has a name, the same number of slots for some kind of work,
+// so that one cannot use up what all of them share.
 type Slots struct {
 	each  int64
 	byOrg sync.Map

@@ -43,6 +43,7 @@ func (r Reviewer) verify(ctx context.Context, v planner.Plan, backedUp map[strin
 	if err := r.checkHosts(ctx, v, &problems); err != nil {
 		return nil, err
 	}
+	r.checkTunnels(v, &problems)
 	checkEtcdKey(v.Resolved.ControlPlane.Etcd, secrets, &problems)
 	r.checkEndpoints(ctx, v, &problems)
 	if problems.Merge(r.checkMirror(ctx, v)); len(problems) > 0 {
@@ -92,6 +93,7 @@ func (r Reviewer) checkHosts(ctx context.Context, v planner.Plan, problems *docu
 		}
 	}
 	checkInPlace(v, snapshot, problems)
+	checkReconnection(ctx, v, snapshot, problems)
 	for _, host := range snapshot.Hosts {
 		if address := host.Status.Agent.Address; cluster.GivesToServices(v.Asked, address) {
 			problems.Add("addons", "the addresses of metallb include %s, which the host %s has", address, host.Name)

@@ -36,6 +36,7 @@ var ErrManagementDown = errors.New("the management cluster does not answer")
 // An Inspector reaches the clusters of one installation.
 type Inspector struct {
 	Management *management.Client
+	Tunnels    postgres.Tunnels
 	// Guard limits where imported clusters may be.
 	Guard dialguard.Guard
 }
@@ -49,6 +50,10 @@ func (i Inspector) Reach(ctx context.Context, c postgres.Cluster) (*workload.Clu
 		return nil, fmt.Errorf("%w: %w", ErrManagementDown, err)
 	case err != nil:
 		return nil, err
+	case c.Resolved.Imported && c.Resolved.Gateway():
+		return i.ReachImport(ctx, c, config)
+	case c.Resolved.OwnHosts() && config.Cluster.ProxyURL != "":
+		return i.reachSite(ctx, c, config)
 	case c.Resolved.Imported || c.Resolved.Endpoint() != "" && !c.HasRun():
 		return workload.Connect(config, i.Guard)
 	case c.Resolved.OnBalancer():
@@ -96,10 +101,15 @@ func (i Inspector) Inspect(
 		workload.Degrade(&health, failed...)
 		health.Warnings = append(health.Warnings, warnings...)
 	}
+	site := i.siteOf(ctx, c, err)
 	switch {
-	case errors.Is(err, ErrManagementDown):
+	case errors.Is(err, ErrManagementDown) || c.Resolved.Gateway() && gatewayDown(err):
 		health, found.UID = c.Health, ""
 		health.State, health.Message, health.Drift = resource.Unknown, err.Error(), nil
+	case site.Disconnected():
+		health, found.UID = c.Health, ""
+		health.State, health.Drift, health.CheckedAt = resource.Unreachable, nil, time.Now()
+		health.Message = site.String() + "; the cluster may well be running, and nothing is repaired meanwhile"
 	case err != nil:
 		health, found.UID = c.Health, ""
 		health.State, health.Message, health.Drift, health.CheckedAt = resource.Unreachable, err.Error(), nil, time.Now()
@@ -114,6 +124,9 @@ func (i Inspector) Inspect(
 	if health.Since = time.Now(); health.State == c.Health.State {
 		health.Since = cmp.Or(c.Health.Since, health.Since)
 	}
+	if health.Disconnected = health.State == resource.Unreachable && site.Disconnected(); health.Disconnected {
+		health.Since = site.SeenAt
+	}
 	return health, found.UID
 }
 
@@ -121,7 +134,7 @@ func (i Inspector) Inspect(
 func withWayOut(
 	ctx context.Context, c postgres.Cluster, health resource.Health, check func(context.Context) (management.Snapshot, error),
 ) string {
-	if c.Health = health; !c.Resolved.OwnHosts() {
+	if c.Health, c.Health.Disconnected = health, false; !c.Resolved.OwnHosts() {
 		return health.Message
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)

@@ -22,6 +22,8 @@ func WayOut(c postgres.Cluster, s management.Snapshot) string {
 		restore = "the way out is slipway restore, but Slipway knows of no backup of " + c.Name
 	}
 	switch q := s.HostsQuorum(); {
+	case c.Health.Disconnected:
+		return ""
 	case LostQuorum(c, s):
 		return fmt.Sprintf("etcd has lost its quorum: %d of %d control-plane hosts answer. If the others will not come back, %s",
 			q.Alive, max(q.Members, 1), restore)

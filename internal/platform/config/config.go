@@ -5,6 +5,8 @@ package config
 import (
 	"time"
 
+	"k8s.io/client-go/util/cert"
+
 	"github.com/slipway/slipway/internal/model/contract"
 )
 
@@ -18,6 +20,7 @@ type Config struct {
 	Defaults   string   `mapstructure:"defaults" doc:"A file with the installation's defaults for network, hosts, kubeletArgs, variables, addons and repair."`
 	Versions   []string `mapstructure:"versions" doc:"Exact Kubernetes versions to offer, for a site whose mirror does not name its own. With any, no mirror is read."`
 	Dial       Dial     `mapstructure:"dial"`
+	Gateway    Gateway  `mapstructure:"gateway"`
 	Log        Log      `mapstructure:"log"`
 	Tracing    Tracing  `mapstructure:"tracing"`
 
@@ -51,6 +54,32 @@ type Temporal struct {
 // Dial limits the connections that users can make the server open.
 type Dial struct {
 	Allow []string `mapstructure:"allow" doc:"The ranges where imported clusters, chart repositories, backup locations and the endpoints that cluster files name may be. Default: anywhere but loopback. Link-local is never allowed."`
+}
+
+// Gateway is the part of the API that hosts behind NAT, and kubectl, connect through.
+type Gateway struct {
+	URL      string `mapstructure:"url" doc:"The https:// address at which hosts and kubectl reach the API. Default: api.url, if that is one."`
+	CAFile   string `mapstructure:"ca-file" doc:"The authority that they are to trust for it, in place of their system's."`
+	ProxyURL string `mapstructure:"proxy-url" doc:"The http:// address at which the workers and Cluster API reach gateway.listen of any replica. Default: none, so there are no tunnels."`
+	Listen   string `mapstructure:"listen" default:"127.0.0.1:8081" for:"api" doc:"Where this replica takes those connections, and the other replicas' too. So it must be an address at which they reach this one."`
+	Image    string `mapstructure:"image" for:"api" doc:"Slipway's image, which an imported cluster runs to open its tunnel."`
+	Tunnels  int    `mapstructure:"tunnels" default:"10000" for:"api" doc:"How many tunnels each replica holds."`
+	Streams  int    `mapstructure:"streams" default:"500" for:"api" doc:"How many connections to one cluster each replica passes on for the workers and Cluster API, and how many open requests for each caller's kubectl."`
+}
+
+// HasTunnels reports whether the installation takes tunnels.
+func (g Gateway) HasTunnels() bool { return g.ProxyURL != "" }
+
+// CA returns the certificates in CAFile, if there is one, and nothing else that it may hold.
+func (g Gateway) CA() ([]byte, error) {
+	if g.CAFile == "" {
+		return nil, nil
+	}
+	certificates, err := cert.CertsFromFile(g.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	return cert.EncodeCertificates(certificates...)
 }
 
 // Log is the JSON log on standard error.
@@ -88,6 +117,8 @@ type OIDC struct {
 	UsernameClaim string   `mapstructure:"username-claim" default:"email" doc:"Names the requester. sub stands in where it is missing."`
 	GroupsClaim   string   `mapstructure:"groups-claim" default:"groups" doc:"Lists the caller's groups. Dots lead into a nested claim, as in realm_access.roles."`
 	Roles         []string `mapstructure:"roles" doc:"Each is GROUP=ORGANIZATION:ROLE, or GROUP=operator."`
+	Scopes        []string `mapstructure:"scopes" default:"openid,email,profile,offline_access" doc:"What slipway login asks the issuer for. Its client ID is oidc.audience."`
+	PublicSecret  string   `mapstructure:"public-secret" doc:"The client secret that some issuers, such as Google, give even to a program on people's own machines. Anyone who can reach the API can read it."`
 }
 
 // Worker is slipway-worker.

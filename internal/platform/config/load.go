@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"net/url"
 	"os"
 	"reflect"
 	"slices"
@@ -111,6 +112,10 @@ func Load(flags *pflag.FlagSet) (Config, error) {
 	if err := v.Unmarshal(&c); err != nil {
 		return c, err
 	}
+	if c.Gateway.URL == "" && strings.HasPrefix(c.API.URL, "https://") {
+		c.Gateway.URL = c.API.URL
+	}
+	c.Gateway.URL = strings.TrimSuffix(c.Gateway.URL, "/")
 	return c, c.validate().Err()
 }
 
@@ -129,6 +134,11 @@ func (c Config) validate() document.Problems {
 		"must have at least 20 characters; openssl rand -hex 24 makes one")
 	need(c.API.Rate > 0 && c.API.Burst > 0, "api.rate", "and api.burst must be above zero")
 	need(c.OIDC.Issuer == "" || c.OIDC.Audience != "", "oidc.audience", "is required with oidc.issuer")
+	need(c.Gateway.URL == "" && !c.Gateway.HasTunnels() || isAddress(c.Gateway.URL, "https"), "gateway.url",
+		"must be an https:// address, since clusters' keys and people's tokens go there")
+	need(!c.Gateway.HasTunnels() || isAddress(c.Gateway.ProxyURL, "http"), "gateway.proxy-url",
+		"must be an address such as http://HOST:8081")
+	need(c.Gateway.Tunnels > 0 && c.Gateway.Streams > 0, "gateway.tunnels", "and gateway.streams must be above zero")
 	for _, version := range c.Versions {
 		need(cluster.IsVersionOf(version, "") && version[0] == 'v', "versions",
 			fmt.Sprintf("%q must be an exact version from %s, such as v1.36.1", version, kubeversion.Range()))
@@ -144,4 +154,9 @@ func (c Config) validate() document.Problems {
 	need(c.Git.Host != "gitea" || c.Git.URL != "", "git.url", "is required for gitea")
 	need(c.Git.Host == "folder" || c.Git.Owner != "", "git.owner", "is required for a git host")
 	return problems
+}
+
+func isAddress(text, scheme string) bool {
+	address, err := url.Parse(text)
+	return err == nil && address.Scheme == scheme && address.Host != "" && address.User == nil && address.RawQuery == ""
 }

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"reflect"
-	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 
@@ -16,7 +14,6 @@ import (
 	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/model/document"
 	"github.com/slipway/slipway/internal/model/failure"
-	"github.com/slipway/slipway/internal/model/kubeconfig"
 	"github.com/slipway/slipway/internal/model/planner"
 	"github.com/slipway/slipway/internal/model/resource"
 	"github.com/slipway/slipway/internal/operation"
@@ -75,8 +72,7 @@ func change(method, path, id, summary string, takes reflect.Type) route {
 func (s *Server) changeRoutes() {
 	spec := reflect.TypeFor[cluster.Spec]()
 	handle(s, starts(operation.CreateCluster, http.MethodPost, clustersPath, "createCluster", "Create a cluster", spec), s.create)
-	handle(s, starts(operation.ImportCluster, http.MethodPost, clustersPath+":import",
-		"importCluster", "Import a cluster", reflect.TypeFor[resource.Import]()), s.importCluster)
+	s.importRoutes()
 	handle(s, starts(operation.UpdateCluster, http.MethodPut, clusterPath, "updateCluster", "Give a cluster a new file", spec), s.replace)
 	handle(s, starts(operation.UpdateCluster, http.MethodPatch, clusterPath, "patchCluster",
 		"Change a cluster's file with a merge patch (RFC 7396)", reflect.TypeFor[json.RawMessage]()), s.patch)
@@ -189,35 +185,6 @@ func (s *Server) update(
 		spec, problems := readSpec(raw, in.Named)
 		_, err = s.review(ctx, spec, problems, c)
 		return spec, err
-	})
-}
-
-func (s *Server) importCluster(ctx context.Context, in *organizationChange) (*started, error) {
-	request, problems := document.Decode[resource.Import](in.RawBody)
-	problems.Merge(cluster.Validate(cluster.Spec{
-		Name: request.Name, DisplayName: request.DisplayName, Description: request.Description, Labels: request.Labels,
-	}))
-	input := operation.ImportInput{
-		Target:         contract.Target{Name: request.Name, Organization: in.Org},
-		ServiceAccount: request.ServiceAccount, DisplayName: request.DisplayName, Description: request.Description, Labels: request.Labels,
-	}
-	o := startRequest{Conditions: in.Conditions, workflow: operation.ImportCluster, target: input.Target}
-	return start(ctx, s, o, in.RawBody, func(o *startRequest) (operation.ImportInput, error) {
-		config, err := kubeconfig.Parse([]byte(request.Kubeconfig), request.Context)
-		if err == nil {
-			_, err = config.Validate(time.Now())
-		}
-		if failed, ok := errors.AsType[*failure.Error](err); ok {
-			problems.Merge(failed.Problems)
-		}
-		if len(problems) > 0 {
-			return input, failure.Refuse(problems)
-		}
-		chosen, err := config.YAML(request.Name)
-		if err == nil {
-			input.KubeconfigSecret, err = s.Management.Kubeconfigs.Stage(ctx, o.unique+"."+request.Name, chosen)
-		}
-		return input, err
 	})
 }
 

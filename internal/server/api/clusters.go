@@ -161,7 +161,8 @@ func (s *Server) describeClusters(ctx context.Context, clusters ...postgres.Clus
 		oldest := cmp.Or(running, r.Version)
 		described[i] = resource.Cluster{
 			ID: c.ID, Name: c.Name, Organization: c.Organization, Status: c.Status, Labels: c.Spec.Labels,
-			Imported: r.Imported, Paused: c.Paused, Template: r.Template, Version: cmp.Or(r.Version, c.Health.Version),
+			Imported: r.Imported, Gateway: r.Gateway(), Paused: c.Paused,
+			Template: r.Template, Version: cmp.Or(r.Version, c.Health.Version),
 			RunningVersion: running, DisplayName: c.Spec.DisplayName, NewerVersion: releases[offer].Newer(r.Version, r.Channel),
 			Deprecation: cmp.Or(releases[offer].Deprecation(r.Version), kubeversion.Notice(oldest, time.Now())),
 			Network:     r.Network, Interface: r.Hosts.Interface, Health: c.Health, Backup: c.BackupStatus(time.Now()),

@@ -53,6 +53,7 @@ func (s *Server) gauges() {
 				{Labels: []string{"unchecked"}, Value: c.Unchecked},
 				{Labels: []string{"backup-failed"}, Value: c.BackupFailed},
 				{Labels: []string{"backup-overdue"}, Value: c.BackupOverdue},
+				{Labels: []string{"disconnected"}, Value: c.Disconnected},
 			}, cmp.Or(err, versionsErr)
 		})
 }

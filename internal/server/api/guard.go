@@ -51,7 +51,7 @@ func (s *Server) guard(c huma.Context, next func(huma.Context)) {
 }
 
 func (s *Server) admit(c huma.Context, role resource.Access) (resource.Caller, error) {
-	caller, err := s.authenticate(c)
+	caller, err := s.authenticate(c.Context(), c.Header("Authorization"), c.RemoteAddr())
 	if err == nil && !s.limiter(caller.Name, s.Config.API.Rate, s.Config.API.Burst).Allow() {
 		return caller, s.tooFast()
 	}
@@ -84,8 +84,7 @@ const firstCheckTimeout = 30 * time.Second
 // authenticate charges the request's address for a credential before that costs a query. One that was good
 // before is not charged, so that a flood from behind the same proxy does not lock its owner out. Requests
 // that bring the same new credential at once share one charge and one query.
-func (s *Server) authenticate(c huma.Context) (resource.Caller, error) {
-	header := c.Header("Authorization")
+func (s *Server) authenticate(ctx context.Context, header, remote string) (resource.Caller, error) {
 	digest := sha256.Sum256([]byte(header))
 	check := func(ctx context.Context) (resource.Caller, error) {
 		caller, err := s.auth.Authenticate(ctx, header)
@@ -97,12 +96,12 @@ func (s *Server) authenticate(c huma.Context) (resource.Caller, error) {
 		return caller, err
 	}
 	if _, recognized := s.recognized.Get(digest); recognized || s.auth.IsOperatorToken(header) {
-		return check(c.Context())
+		return check(ctx)
 	}
-	address, _, _ := net.SplitHostPort(c.RemoteAddr())
+	address, _, _ := net.SplitHostPort(remote)
 	shared, err, _ := s.firstChecks.Do(address+" "+header, func() (any, error) {
 		// The others still want the answer if the first of them hangs up.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Context()), firstCheckTimeout)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), firstCheckTimeout)
 		defer cancel()
 		return s.charge(address, func() (resource.Caller, error) { return check(ctx) })
 	})

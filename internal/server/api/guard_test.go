@@ -29,14 +29,15 @@ import (
 // leastRoles says who may call each route. It is written out here, so that a route that is added or
 // opened up fails the walk until someone has decided that.
 var leastRoles = map[client.Access]string{
-	"anyone": "getVersion",
+	"anyone": "getVersion getLoginSettings",
 	"caller": "getCaller listOrganizations listTemplates getTemplate listVersions",
 	client.Viewer: `getOrganization listClusters getCluster planCluster planDelete getKubeconfig getSiteValues diagnoseCluster
 		listHosts getHostSettings listOperations getOperation listSecrets listCloudAccounts getCloudAccount
-		listBackupLocations getBackupLocation listBackups`,
+		listBackupLocations getBackupLocation listBackups listPoolHosts`,
 	client.Editor: `createCluster importCluster updateCluster patchCluster deleteCluster retryCluster installCluster pauseCluster
 		resumeCluster cancelOperation getSupportBundle getBootstrapKubeconfig getJoinCommand issueBootstrapToken
-		removeHost replaceHost reinstateHost drainHost uncordonHost rebootHost rebootRole backupCluster planRestore restoreCluster`,
+		removeHost replaceHost reinstateHost drainHost uncordonHost rebootHost rebootRole backupCluster planRestore restoreCluster
+		issuePoolJoinCommand labelPoolHost removePoolHost assignHost getImportManifest`,
 	client.Admin: `listTokens createToken revokeToken setSecret deleteSecret setCloudAccount deleteCloudAccount
 		setBackupLocation deleteBackupLocation getBackupKey deleteBackup`,
 	client.Operator: `listAllClusters setOrganization deleteOrganization listOperatorTokens createOperatorToken revokeOperatorToken

@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
-	"slices"
 	"strings"
 	"time"
 
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/slipway/internal/management"
-	"github.com/slipway/slipway/internal/model/document"
 	"github.com/slipway/slipway/internal/model/enrolment"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/model/render"
@@ -116,14 +114,18 @@ func (s *Server) joinConfig(ctx context.Context, in *roleRequest) (enrolment.Joi
 	if err != nil {
 		return none, time.Time{}, err
 	}
-	if roles := c.Resolved.Roles(); !slices.Contains(roles, in.Role) {
-		return none, time.Time{}, invalid("role", "%s has no role %q%s", c.Name, in.Role, document.Suggest(in.Role, roles))
+	if err := operation.CheckRole(c, in.Role); err != nil {
+		return none, time.Time{}, err
 	}
 	tokens, err := s.Management.Enrolment.Tokens(ctx, c.Ref())
 	token, live := tokens[in.Role]
 	if err != nil || !live {
 		return none, time.Time{}, cmp.Or(err, failure.New(failure.NotFound,
 			"the role %s has no live token; issue one with: slipway join-command %s --role %[1]s", in.Role, c.Name))
+	}
+	if c.Resolved.Gateway() {
+		join, err := s.Management.Gateway.JoinConfig(c.Ref().Scope(in.Role), token)
+		return join, token.Expires, err
 	}
 	join, err := s.Management.Enrolment.JoinConfig(c.Ref().Scope(in.Role), token, s.Config.API.ManagementURL)
 	return join, token.Expires, err
@@ -146,6 +148,10 @@ func (s *Server) joinCommand(ctx context.Context, in *roleRequest) (*body[resour
 	if err != nil {
 		return nil, err
 	}
+	return s.joinLine(ctx, joinConfig, expires)
+}
+
+func (s *Server) joinLine(ctx context.Context, joinConfig enrolment.JoinConfig, expires time.Time) (*body[resource.JoinCommand], error) {
 	agents, err := s.Agents.List(s.address(ctx))
 	if err != nil || len(agents) == 0 {
 		return nil, cmp.Or(err, failure.New(failure.Unavailable,

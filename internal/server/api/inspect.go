@@ -11,11 +11,13 @@ import (
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/document"
 	"github.com/slipway/slipway/internal/model/failure"
+	"github.com/slipway/slipway/internal/model/kubeconfig"
 	"github.com/slipway/slipway/internal/model/resource"
 	"github.com/slipway/slipway/internal/operation"
 	"github.com/slipway/slipway/internal/operation/inspect"
 	"github.com/slipway/slipway/internal/platform/redact"
 	"github.com/slipway/slipway/internal/server/auth"
+	"github.com/slipway/slipway/internal/storage/postgres"
 )
 
 const (
@@ -27,8 +29,9 @@ const (
 type kubeconfigRequest struct {
 	Named
 
-	TTL  string `query:"ttl" doc:"Such as 1h. Default: 8h."`
-	Role string `query:"role" enum:"viewer,editor,admin" doc:"A lesser role than the caller's own."`
+	TTL     string `query:"ttl" doc:"Such as 1h. Default: 8h."`
+	Role    string `query:"role" enum:"viewer,editor,admin" doc:"A lesser role than the caller's own."`
+	Gateway bool   `query:"gateway" doc:"Gives one with no secret, which goes through Slipway in the name of whoever uses it."`
 }
 
 func (s *Server) inspectionRoutes() {
@@ -47,41 +50,50 @@ func (s *Server) kubeconfig(ctx context.Context, in *kubeconfigRequest) (*file, 
 	if err != nil {
 		return nil, err
 	}
-	own := auth.RoleIn(callerOf(ctx), in.Org)
-	role := cmp.Or(resource.Access(in.Role), own)
-	if err := need(auth.Rank(own) >= auth.Rank(role), role); err != nil {
-		return nil, err
+	answer, config := &file{ContentType: yamlType}, kubeconfig.Config{}
+	switch {
+	case in.Gateway && in.Role+in.TTL != "":
+		err = invalid("gateway", "cannot be given with role or ttl, since such a kubeconfig goes by the token of whoever uses it")
+	case in.Gateway:
+		config, err = s.gatewayKubeconfig(ctx, c)
+	case c.Resolved.Imported && c.Resolved.Gateway():
+		err = invalid("gateway", "is required, since Slipway knows no address of %s but its tunnel; give --gateway", c.Name)
+	default:
+		var expires time.Time
+		config, expires, err = s.issueKubeconfig(ctx, c, in)
+		answer.Expires = expires.UTC().Format(http.TimeFormat)
 	}
-	if role == resource.Operator {
-		role = resource.Admin
-	}
-	settings := s.Config.API
-	ttl, err := time.ParseDuration(cmp.Or(in.TTL, settings.KubeconfigTTL.String()))
-	if err != nil || ttl < minKubeconfigTTL || ttl > settings.MaxKubeconfigTTL {
-		return nil, invalid("ttl", "must be a duration from %s to %s", minKubeconfigTTL, settings.MaxKubeconfigTTL)
-	}
-	// An account made now could come after the delete has removed Slipway's accounts.
-	if c.Resolved.Imported && cluster.DeleteBegun(c.Status) {
-		return nil, failure.New(failure.WrongStatus, "%s is %s", c.Name, c.Status)
-	}
-	w, err := s.Inspector.Reach(ctx, c)
 	if err != nil {
-		return nil, err
-	}
-	defer w.Close()
-	config, expires, err := w.IssueKubeconfig(ctx, c.ID, role, ttl)
-	if err != nil && failure.ReasonOf(err) == "" {
-		return nil, failure.New(failure.Unavailable,
-			"%s is %s, and its API does not answer: %s", c.Name, c.Status, redact.Text(err.Error()))
-	} else if err != nil {
 		return nil, err
 	}
 	name := c.Name
 	if c.Organization != cluster.DefaultOrganization {
 		name = c.Organization + "-" + c.Name
 	}
-	data, err := config.YAML(name)
-	return &file{ContentType: yamlType, Expires: expires.UTC().Format(http.TimeFormat), Body: data}, err
+	answer.Body, err = config.YAML(name)
+	return answer, err
+}
+
+func (s *Server) issueKubeconfig(ctx context.Context, c postgres.Cluster, in *kubeconfigRequest) (kubeconfig.Config, time.Time, error) {
+	own := auth.RoleIn(callerOf(ctx), in.Org)
+	role, settings := cmp.Or(resource.Access(in.Role), own), s.Config.API
+	ttl, ttlErr := time.ParseDuration(cmp.Or(in.TTL, settings.KubeconfigTTL.String()))
+	if ttlErr != nil || ttl < minKubeconfigTTL || ttl > settings.MaxKubeconfigTTL {
+		ttlErr = invalid("ttl", "must be a duration from %s to %s", minKubeconfigTTL, settings.MaxKubeconfigTTL)
+	}
+	if err := cmp.Or(need(auth.Rank(own) >= auth.Rank(role), role), ttlErr, checkNotForgotten(c)); err != nil {
+		return kubeconfig.Config{}, time.Time{}, err
+	}
+	w, err := s.Inspector.Reach(ctx, c)
+	if err != nil {
+		return kubeconfig.Config{}, time.Time{}, err
+	}
+	defer w.Close()
+	config, expires, err := w.IssueKubeconfig(ctx, c.ID, inCluster(role), ttl)
+	if err != nil && failure.ReasonOf(err) == "" {
+		err = failure.New(failure.Unavailable, "%s is %s, and its API does not answer: %s", c.Name, c.Status, redact.Text(err.Error()))
+	}
+	return config, expires, err
 }
 
 func (s *Server) siteValues(ctx context.Context, in *Named) (*file, error) {
@@ -111,7 +123,10 @@ func (s *Server) diagnose(ctx context.Context, in *Named) (*body[resource.Diagno
 		diagnosis.Blocking = op.Failure.Message
 	}
 	diagnosis.Blocking = cmp.Or(diagnosis.Blocking, c.Health.Message)
-	if err == nil && c.Resolved.OwnHosts() && (op.Kind != operation.RestoreCluster || op.EndedAt != nil) {
+	if site, _ := s.DB.Tunnels.Site(ctx, c.ID); c.Resolved.Gateway() && site.Disconnected() {
+		// All that Cluster API has to say follows from that.
+		diagnosis.Blocking = site.String()
+	} else if err == nil && c.Resolved.OwnHosts() && (op.Kind != operation.RestoreCluster || op.EndedAt != nil) {
 		var snapshot management.Snapshot
 		snapshot, err = s.Management.Clusters.Snapshot(ctx, c.Ref())
 		if way := inspect.WayOut(c, snapshot); !strings.Contains(diagnosis.Blocking, way) {

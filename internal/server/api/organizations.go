@@ -14,6 +14,7 @@ import (
 	"github.com/slipway/slipway/internal/model/document"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/model/resource"
+	"github.com/slipway/slipway/internal/server/auth"
 	"github.com/slipway/slipway/internal/storage/postgres"
 )
 
@@ -33,6 +34,12 @@ func (s *Server) organizationRoutes() {
 	const accountsPath = organizationPath + "/cloud-accounts"
 	handle(s, route{method: http.MethodGet, path: "/v1/whoami", id: "getCaller", summary: "Show who the caller is", role: resource.Viewer},
 		func(ctx context.Context, _ *struct{}) (*body[resource.Caller], error) { return ok(callerOf(ctx), nil) })
+	handle(s, route{
+		method: http.MethodGet, path: "/login-settings", id: "getLoginSettings", public: true,
+		summary: "Say how to sign in at the OIDC issuer",
+	}, func(context.Context, *struct{}) (*body[resource.LoginSettings], error) {
+		return ok(auth.LoginSettings(s.Config.OIDC))
+	})
 
 	handle(s, route{
 		method: http.MethodGet, path: "/v1/orgs", id: "listOrganizations", role: resource.Viewer,
@@ -130,6 +137,9 @@ func (s *Server) setOrganization(ctx context.Context, in *organizationBody) (*bo
 func (s *Server) deleteOrganization(ctx context.Context, in *InOrganization) (*struct{}, error) {
 	if in.Org == cluster.DefaultOrganization {
 		return nil, failure.New(failure.Protected, "the organization default cannot be deleted: files that name none belong to it")
+	}
+	if err := s.checkPoolIsEmpty(ctx, in.Org); err != nil {
+		return nil, orNotFound(err, "organization", in.Org)
 	}
 	return nil, orNotFound(s.DB.Organizations.Delete(ctx, in.Org, func() error {
 		secrets, err := s.Management.Secrets.List(ctx, in.Org)

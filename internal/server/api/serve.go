@@ -35,6 +35,10 @@ func (s *Server) Serve(ctx context.Context) error {
 		go func() { _ = certificate.Start(ctx) }()
 		listener = tls.NewListener(listener, &tls.Config{GetCertificate: certificate.GetCertificate, MinVersion: tls.VersionTLS12})
 	}
+	if err := s.gateway.Start(ctx); err != nil {
+		return err
+	}
+	s.stopping = ctx
 	server := &http.Server{
 		Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),

@@ -24,10 +24,12 @@ import (
 	"github.com/slipway/slipway/internal/backend"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/document"
+	"github.com/slipway/slipway/internal/model/enrolment"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/model/resource"
 	"github.com/slipway/slipway/internal/platform/version"
 	"github.com/slipway/slipway/internal/server/auth"
+	"github.com/slipway/slipway/internal/server/gateway"
 )
 
 // requestTimeout ends a request whose dependency hangs.
@@ -47,16 +49,26 @@ type Server struct {
 	// recognized has the digests of the credentials that were good when they were last seen.
 	recognized  *lru.Cache
 	firstChecks singleflight.Group
+
+	gateway *gateway.Gateway
+	// visits has the latest checks of kubectl's callers.
+	visits *lru.Cache
+	// stopping ends kubectl's watches and shells, which would hold up a shutdown.
+	stopping context.Context
 }
 
 // New returns a server with all of its routes.
 func New(b *backend.Backend) (*Server, error) {
 	s := &Server{
 		Backend: b, Probes: &backend.Probes{Backend: b}, mux: http.NewServeMux(),
-		limits: lru.New(10_000), watched: lru.New(10_000), recognized: lru.New(10_000),
+		limits: lru.New(10_000), watched: lru.New(10_000), recognized: lru.New(10_000), visits: lru.New(1000),
+		stopping: context.Background(),
 	}
 	var err error
 	if s.auth, err = auth.New(b.DB, b.Config); err != nil {
+		return nil, err
+	}
+	if s.gateway, err = gateway.New(b); err != nil {
 		return nil, err
 	}
 	settings := huma.DefaultConfig("Slipway", version.Version)
@@ -73,6 +85,7 @@ func New(b *backend.Backend) (*Server, error) {
 
 	s.Probes.Register(s.mux)
 	s.mux.HandleFunc("GET /agent/{arch}", s.serveAgent)
+	s.mux.Handle(enrolment.GatewayPath+"/", s.gateway)
 	s.mux.HandleFunc("/", s.noRoute)
 	handle(s, route{method: http.MethodGet, path: "/version", id: "getVersion", summary: "The server's version", public: true},
 		func(context.Context, *struct{}) (*body[resource.Version], error) {
@@ -82,6 +95,7 @@ func New(b *backend.Backend) (*Server, error) {
 	s.changeRoutes()
 	s.operationRoutes()
 	s.hostRoutes()
+	s.poolRoutes()
 	s.backupRoutes()
 	s.backupLocationRoutes()
 	s.inspectionRoutes()
@@ -116,14 +130,22 @@ func newRegistry() huma.Registry {
 
 // ServeHTTP implements http.Handler.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if k, forCluster := asKubectl(r); forCluster {
+		s.serveKubectl(w, r, k)
+		return
+	}
 	scheme := map[bool]string{false: "http://", true: "https://"}[r.TLS != nil]
 	ctx, cancel := context.WithTimeout(context.WithValue(r.Context(), addressKey{}, scheme+r.Host), requestTimeout)
 	defer cancel()
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	// guard limits those that have a token by who they are. Probes come from an address of their own.
-	if address, _, _ := net.SplitHostPort(r.RemoteAddr); !strings.HasPrefix(r.URL.Path, "/v1/") &&
-		!s.limiter(address, s.Config.API.Rate, s.Config.API.Burst).Allow() {
+	address, _, _ := net.SplitHostPort(r.RemoteAddr)
+	if strings.HasPrefix(r.URL.Path, enrolment.GatewayPath+"/") {
+		// Behind an Ingress all have one address, and the hosts must not wait for the rest.
+		address += enrolment.GatewayPath
+	}
+	if !strings.HasPrefix(r.URL.Path, "/v1/") && !s.limiter(address, s.Config.API.Rate, s.Config.API.Burst).Allow() {
 		w.Header().Set("Retry-After", "1")
 		writeProblem(w, explain(ctx, s.tooFast()))
 		return
@@ -140,9 +162,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 type addressKey struct{}
 
 // address returns where hosts reach the API. Unless the settings say, that is where the request came to.
-func (s *Server) address(ctx context.Context) string {
+func (s *Server) address(ctx context.Context) string { return cmp.Or(s.Config.API.URL, cameTo(ctx)) }
+
+func cameTo(ctx context.Context) string {
 	came, _ := ctx.Value(addressKey{}).(string)
-	return cmp.Or(s.Config.API.URL, came)
+	return came
 }
 
 // isText reports whether PostgreSQL and Temporal can take a string.

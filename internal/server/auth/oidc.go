@@ -127,3 +127,21 @@ func CheckIssuer(ctx context.Context, c config.OIDC) error {
 	}
 	return err
 }
+
+// LoginSettings returns what the CLI needs to sign a person in.
+func LoginSettings(c config.OIDC) (resource.LoginSettings, error) {
+	settings := resource.LoginSettings{Issuer: c.Issuer, ClientID: c.Audience, ClientSecret: c.PublicSecret, Scopes: c.Scopes}
+	if c.Issuer == "" {
+		return settings, failure.New(failure.NotFound, "this installation has no OIDC issuer; log in with an API token")
+	} else if c.CAFile == "" {
+		return settings, nil
+	}
+	// The file may hold more than certificates.
+	certificates, err := cert.CertsFromFile(c.CAFile)
+	if err != nil {
+		return settings, err
+	}
+	encoded, err := cert.EncodeCertificates(certificates...)
+	settings.CA = string(encoded)
+	return settings, err
+}

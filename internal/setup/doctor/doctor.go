@@ -52,12 +52,16 @@ type check struct {
 	fix   string
 }
 
+// These checks say which kinds of connection the installation supports.
+const directConnections, gatewayConnections = "connection: direct", "connection: gateway"
+
 type doctor struct{ *backend.Backend }
 
 // Run runs every check. It needs the worker's rights in the management cluster.
 func Run(ctx context.Context, b *backend.Backend) []Finding {
-	d, trial := doctor{b}, newTrial(b)
+	d, trial, tunnelled := doctor{b}, newTrial(b), gatewayTrial{newTrial(b)}
 	defer trial.remove(ctx)
+	defer tunnelled.remove(ctx)
 	var findings []Finding
 	passed := map[string]bool{"": true}
 	for _, c := range []check{
@@ -74,6 +78,14 @@ func Run(ctx context.Context, b *backend.Backend) []Finding {
 		{"Cluster API", "management cluster", d.clusterAPI, "run slipway init; see the pods in capi-system"},
 		{"own-hosts provider", "Cluster API", d.provider, ""},
 		{
+			"gateway enrolment", "own-hosts provider", tunnelled.enrol,
+			"check gateway.url and gateway.ca-file, and that the API has the chart's rights for the gateway",
+		},
+		{
+			gatewayConnections, "gateway enrolment", tunnelled.connect,
+			"an Ingress must pass WebSockets on, and gateway.proxy-url must lead to gateway.listen of the API's replicas",
+		},
+		{
 			"bootstrap tokens", "own-hosts provider", trial.token,
 			"own hosts need kube-apiserver's --enable-bootstrap-token-auth, and api.management-url must lead to it",
 		},
@@ -86,6 +98,7 @@ func Run(ctx context.Context, b *backend.Backend) []Finding {
 			"client certificates", "enrolment", trial.certificate,
 			"own hosts need a cluster that signs kubernetes.io/kube-apiserver-client, and trusts what it signs",
 		},
+		{directConnections, "client certificates", func(context.Context) error { return nil }, ""},
 		{"agent", "own-hosts provider", d.agent, "check api.url and api.agents"},
 	} {
 		err := error(skip("needs " + c.after))
@@ -97,6 +110,9 @@ func Run(ctx context.Context, b *backend.Backend) []Finding {
 		finding := Finding{Name: c.name, Outcome: Pass}
 		if why, skipped := errors.AsType[skip](err); skipped {
 			finding.Outcome, finding.Problem = Skipped, string(why)
+		} else if err != nil && passed[gatewayConnections] && (c.name == "bootstrap tokens" || c.name == "client certificates") {
+			finding.Outcome = Skipped
+			finding.Problem = "every cluster on own hosts needs connection: gateway here, because " + redact.Text(err.Error())
 		} else if err != nil {
 			finding.Outcome, finding.Problem, finding.Fix = Fail, redact.Text(err.Error()), c.fix
 		}

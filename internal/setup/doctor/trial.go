@@ -55,7 +55,14 @@ func retry(ctx context.Context, try func(context.Context) error) error {
 	return last
 }
 
-func (t *trial) token(ctx context.Context) (err error) {
+func (t *trial) token(ctx context.Context) error {
+	return t.useToken(ctx, func(scope enrolment.Scope, token management.Token) (enrolment.JoinConfig, error) {
+		return t.Management.Enrolment.JoinConfig(scope, token, t.Config.API.ManagementURL)
+	})
+}
+
+// useToken issues one, and has the server of a join config take it.
+func (t *trial) useToken(ctx context.Context, joinConfig func(enrolment.Scope, management.Token) (enrolment.JoinConfig, error)) error {
 	m := t.Management
 	t.begun = true
 	if err := errors.Join(m.Namespaces.Ensure(ctx, t.ref, ""),
@@ -70,7 +77,7 @@ func (t *trial) token(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	t.joinConfig, err = m.Enrolment.JoinConfig(t.ref.Scope(hosts.DefaultRole), tokens[hosts.DefaultRole], t.Config.API.ManagementURL)
+	t.joinConfig, err = joinConfig(t.ref.Scope(hosts.DefaultRole), tokens[hosts.DefaultRole])
 	if err != nil {
 		return err
 	}

@@ -135,6 +135,20 @@ func (s Clusters) SetHealth(ctx context.Context, c Cluster, kubeUID string, heal
 		WHERE id = $1 AND deleted_at IS NULL AND last_operation = $4 AND holder = $5`, c.ID, kubeUID, health, c.LastOperation, c.Holder)
 }
 
+// ClaimUID records a cluster's UID, and reports whether no other record has that.
+func (s Clusters) ClaimUID(ctx context.Context, id, kubeUID string) (bool, error) {
+	return s.exec(ctx, `UPDATE clusters SET kube_uid = $2 WHERE id = $1
+		AND NOT EXISTS (SELECT FROM clusters WHERE kube_uid = $2 AND kube_uid <> '' AND deleted_at IS NULL AND id <> $1)`,
+		id, text(kubeUID))
+}
+
+// WithHostSelectors returns an organization's clusters that may take hosts from its pool, the oldest first.
+func (s Clusters) WithHostSelectors(ctx context.Context, organization string) ([]Cluster, error) {
+	return all[Cluster](ctx, s.conn,
+		selectClusters+`WHERE organization = $1 AND deleted_at IS NULL AND spec::text LIKE '%"hostSelector"%' ORDER BY created_at`,
+		organization)
+}
+
 // A ClusterFilter selects a page of clusters, in the order of organization, name and ID.
 type ClusterFilter struct {
 	// Organization is empty for all of them.
@@ -211,10 +225,10 @@ func (s Clusters) CountByStatus(ctx context.Context) ([]StatusCount, error) {
 }
 
 // Concerns counts the running clusters that have each kind of trouble.
-type Concerns struct{ Drift, Certificates, Unchecked, BackupFailed, BackupOverdue float64 }
+type Concerns struct{ Drift, Certificates, Unchecked, BackupFailed, BackupOverdue, Disconnected float64 }
 
 // CountConcerns counts clusters that have drifted, whose certificates expire within expiring, whose
-// health is older than stale, and whose backup has failed or is overdue.
+// health is older than stale, whose backup has failed or is overdue, and whose site is disconnected.
 func (s Clusters) CountConcerns(ctx context.Context, expiring, stale time.Duration) (Concerns, error) {
 	return first(all[Concerns](ctx, s.conn, `SELECT
 			count(*) FILTER (WHERE status = $1 AND health->'drift' IS NOT NULL)::float AS drift,
@@ -222,7 +236,8 @@ func (s Clusters) CountConcerns(ctx context.Context, expiring, stale time.Durati
 				AS certificates,
 			count(*) FILTER (WHERE status = $1 AND (health->>'checkedAt')::timestamptz < now() - $3::interval)::float AS unchecked,
 			count(*) FILTER (WHERE backups ? 'error')::float AS backup_failed,
-			count(*) FILTER (WHERE (backups->>'dueAt')::timestamptz < now() - $4::interval)::float AS backup_overdue
+			count(*) FILTER (WHERE (backups->>'dueAt')::timestamptz < now() - $4::interval)::float AS backup_overdue,
+			count(*) FILTER (WHERE health->'disconnected' IS NOT NULL)::float AS disconnected
 		FROM clusters WHERE status IN ($1, $5, $6)`,
 		cluster.Running, expiring, stale, resource.BackupGrace, cluster.Updating, cluster.UpdateError))
 }

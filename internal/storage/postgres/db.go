@@ -38,12 +38,13 @@ type DB struct {
 	Tokens          Tokens
 	Mirrors         Mirrors
 	BackupLocations BackupLocations
+	Tunnels         Tunnels
 }
 
 func newDB(c conn) *DB {
 	return &DB{
 		c, Clusters{c}, Operations{c}, Revisions{c}, InstallQueue{c},
-		Templates{c}, Organizations{c}, CloudAccounts{c}, Tokens{c}, Mirrors{c}, BackupLocations{c},
+		Templates{c}, Organizations{c}, CloudAccounts{c}, Tokens{c}, Mirrors{c}, BackupLocations{c}, Tunnels{c},
 	}
 }
 

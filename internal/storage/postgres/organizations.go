@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/resource"
 )
 
@@ -15,6 +16,12 @@ type Organizations struct{ conn }
 // Get returns one.
 func (s Organizations) Get(ctx context.Context, name string) (resource.Organization, error) {
 	return first(all[resource.Organization](ctx, s.conn, selectOrganizations+`WHERE name = $1`, name))
+}
+
+// Pool returns what stands for an organization's pool of hosts.
+func (s Organizations) Pool(ctx context.Context, name string) (ownership.Ref, error) {
+	o, err := s.Get(ctx, name)
+	return ownership.PoolOf(name, o.CreatedAt), err
 }
 
 // List returns a page, by name. With names, it returns only those.

@@ -18,25 +18,43 @@ import (
 
 func (a *app) joinCommand() *cobra.Command {
 	var request client.BootstrapTokenRequest
-	var rotate bool
-	cmd := a.command("join-command CLUSTER", "Print the shell line that enrols a host",
-		func(ctx context.Context, c *client.Client, args []string) error {
-			request.Renew = !rotate
-			line, err := a.joinLine(ctx, c, args[0], request)
+	var rotate, pool bool
+	var labels map[string]string
+	cmd := a.command("join-command [CLUSTER]", "Print the shell line that enrols a host, in a cluster or in the pool",
+		func(ctx context.Context, c *client.Client, args []string) (err error) {
+			var line client.JoinCommand
+			switch request.Renew = !rotate; {
+			case pool && len(args) == 0 && request.Role == "":
+				line, err = c.PoolJoinCommand(ctx, client.PoolJoinRequest{Labels: labels, TTL: request.TTL, Rotate: rotate})
+			case pool || len(args) == 0 || request.Role == "":
+				err = errors.New("give a cluster and --role, or give --pool alone")
+			case len(labels) > 0:
+				err = errors.New("--label is for --pool; a cluster's nodes get their labels from its file")
+			default:
+				line, err = a.joinLine(ctx, c, args[0], request)
+			}
 			if err != nil {
 				return err
 			}
 			return show(a, line, func(w io.Writer) { fmt.Fprintln(w, line.Command) })
 		})
-	roleFlag(cmd, &request.Role)
+	cmd.ValidArgsFunction = a.completeCluster
+	cmd.Flags().StringVar(&request.Role, "role", "", roleUsage)
+	cmd.Flags().BoolVar(&pool, "pool", false, "Enrol in the organization's pool of hosts, and not in a cluster.")
+	cmd.Flags().StringToStringVarP(&labels, "label", "l", nil, "With --pool: a label for the hosts, as KEY=VALUE. Can be repeated.")
 	cmd.Flags().StringVar(&request.TTL, "ttl", "", "How long from now the token lasts, such as 2h. Default: the server's, 30m.")
 	cmd.Flags().BoolVar(&rotate, "rotate", false,
 		"Issue a new token, and revoke the role's earlier one. Without this, a live token is renewed.")
 	return cmd
 }
 
+const (
+	roleUsage   = "control-plane, or the name of one of the cluster's pools."
+	checksUsage = "Show every preflight check, and not only those that fail or warn."
+)
+
 func roleFlag(cmd *cobra.Command, role *string) {
-	cmd.Flags().StringVar(role, "role", "", "control-plane, or a pool's name.")
+	cmd.Flags().StringVar(role, "role", "", roleUsage)
 	_ = cmd.MarkFlagRequired("role")
 }
 
@@ -71,7 +89,7 @@ func (a *app) hosts() *cobra.Command {
 			}
 			return show(a, hosts, func(w io.Writer) { printHosts(w, hosts, checks) })
 		})
-		cmd.Flags().BoolVar(&checks, "checks", false, "Show every preflight check, and not only those that fail or warn.")
+		cmd.Flags().BoolVar(&checks, "checks", false, checksUsage)
 		return cmd
 	}
 	var force, yes bool
@@ -93,7 +111,7 @@ func (a *app) hosts() *cobra.Command {
 		a.changing("reinstate CLUSTER HOST", "Put a host that was set aside back into use", onHost((*client.Client).ReinstateHost)),
 		a.changing("drain CLUSTER HOST", "Evict a host's pods, and keep repair away from it", onHost((*client.Client).DrainHost)),
 		a.changing("uncordon CLUSTER HOST", "Put a drained host back into service", onHost((*client.Client).UncordonHost)),
-		a.hostsReboot())
+		a.hostsReboot(), a.hostsPool(), a.hostsAssign())
 	return cmd
 }
 

@@ -30,6 +30,12 @@ func (a *app) importCluster() *cobra.Command {
 	var all bool
 	var f following
 	cmd := a.command("import [NAME]", "Import an existing cluster", func(ctx context.Context, c *client.Client, args []string) error {
+		if request.Gateway && len(args) == 1 {
+			request.Name = args[0]
+			return a.importThroughGateway(ctx, c, request, f)
+		} else if request.Gateway {
+			return errors.New("give the cluster a name")
+		}
 		file, err := a.readKubeconfig(path)
 		if err != nil {
 			return err
@@ -63,9 +69,40 @@ func (a *app) importCluster() *cobra.Command {
 	flags.StringVar(&request.DisplayName, "display-name", "", "A name for people, shown in lists.")
 	flags.StringVar(&request.Description, "description", "", "Any text.")
 	flags.StringToStringVarP(&request.Labels, "label", "l", nil, "KEY=VALUE. Can be repeated.")
-	_ = cmd.MarkFlagRequired("kubeconfig")
+	flags.BoolVar(&request.Gateway, "gateway", false,
+		"For a cluster that Slipway cannot reach: print the manifest to apply there. For one that was imported so, print it again.")
+	cmd.MarkFlagsOneRequired("kubeconfig", "gateway")
+	for _, flag := range []string{"kubeconfig", "context", "all-contexts", "service-account"} {
+		cmd.MarkFlagsMutuallyExclusive("gateway", flag)
+	}
 	cmd.MarkFlagsMutuallyExclusive("context", "all-contexts")
 	return f.addFlags(cmd)
+}
+
+// importThroughGateway returns once it has printed the manifest, since the import waits for that to be applied.
+func (a *app) importThroughGateway(ctx context.Context, c *client.Client, request client.Import, f following) error {
+	if known, _ := c.Cluster(ctx, request.Name); !known.Imported || !known.Gateway || known.Status == client.StatusBootstrapError {
+		op, err := c.ImportCluster(ctx, request, f.options()...)
+		if err == nil {
+			_, err = a.follow(ctx, c, op, true, "")
+		}
+		if err != nil {
+			return err
+		} else if op.State == client.Queued {
+			return fmt.Errorf("no worker has taken the import yet; once slipway get %s shows it, run this again for the manifest",
+				request.Name)
+		}
+	}
+	manifest, err := c.ImportManifest(ctx, request.Name)
+	if err != nil {
+		return err
+	}
+	a.keepOutputPrivate()
+	if _, err := a.out.Write(manifest); err != nil {
+		return err
+	}
+	fmt.Fprintf(a.log, "Apply this manifest in the cluster. slipway watch %s follows the import.\n", request.Name)
+	return nil
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)

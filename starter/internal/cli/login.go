@@ -24,6 +24,8 @@ type login struct {
 	Server       string `json:"server"`
 	Token        string `json:"token"`
 	Organization string `json:"organization,omitempty"`
+	// OIDC is set where Token is an ID token, from a sign-in at the issuer.
+	OIDC *session `json:"oidc,omitempty"`
 }
 
 func loginPath() (string, error) {
@@ -46,21 +48,37 @@ func loadLogin() (login, error) {
 	return saved, nil
 }
 
+func (l login) save() (string, error) {
+	path, pathErr := loginPath()
+	data, err := document.YAML(l)
+	if err := errors.Join(pathErr, err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+		return "", err
+	}
+	return path, savePrivate(path, data)
+}
+
 func (a *app) login() *cobra.Command {
 	var token string
-	cmd := a.local("login [SERVER]", "Check a token, and save it with the server's address",
+	var browser, device bool
+	cmd := a.local("login [SERVER]", "Sign in with a token or at the OIDC issuer, and save that with the server's address",
 		func(ctx context.Context, args []string) error {
-			server, err := serverAddress(cmp.Or(strings.Join(args, ""), a.server, os.Getenv("SLIPWAY_SERVER")))
+			earlier, _ := loadLogin()
+			server, err := serverAddress(cmp.Or(strings.Join(args, ""), a.server, os.Getenv("SLIPWAY_SERVER"), earlier.Server))
 			if err != nil {
 				return err
 			}
-			if token == "" {
-				if token, err = a.askSecret("API token or OIDC token: "); err != nil {
-					return err
-				}
+			saved := login{Server: server, Organization: a.organization}
+			switch {
+			case browser || device:
+				saved.Token, saved.OIDC, err = a.signIn(ctx, server, device)
+			case token == "":
+				token, err = a.askSecret("API token or OIDC token (to sign in at the issuer, use --browser or --device): ")
+				fallthrough
+			default:
+				saved.Token = strings.TrimSpace(cmp.Or(token, os.Getenv("SLIPWAY_TOKEN")))
 			}
-			saved := login{
-				Server: server, Token: strings.TrimSpace(cmp.Or(token, os.Getenv("SLIPWAY_TOKEN"))), Organization: a.organization,
+			if err != nil {
+				return err
 			}
 			caller, err := (&client.Client{Server: server, Token: saved.Token}).Caller(ctx)
 			if err != nil {
@@ -69,12 +87,8 @@ func (a *app) login() *cobra.Command {
 			if own := slices.Collect(maps.Keys(caller.Roles)); len(own) == 1 {
 				saved.Organization = cmp.Or(saved.Organization, own[0])
 			}
-			path, pathErr := loginPath()
-			data, err := document.YAML(saved)
-			if err := errors.Join(pathErr, err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
-				return err
-			}
-			if err := savePrivate(path, data); err != nil {
+			path, err := saved.save()
+			if err != nil {
 				return err
 			}
 			fmt.Fprintln(a.log, "Saved in", path)
@@ -82,6 +96,9 @@ func (a *app) login() *cobra.Command {
 		})
 	cmd.Flags().StringVar(&token, "token", "",
 		"The token. Default: it is asked for, or read from standard input, which keeps it out of your shell's history.")
+	cmd.Flags().BoolVar(&browser, "browser", false, "Sign in at the server's OIDC issuer, in this machine's browser.")
+	cmd.Flags().BoolVar(&device, "device", false, "Sign in at the issuer with a code, in a browser on any machine.")
+	cmd.MarkFlagsMutuallyExclusive("token", "browser", "device")
 	return cmd
 }
 

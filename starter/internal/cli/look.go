@@ -13,7 +13,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/slipway/client"
 	"github.com/slipway/slipway/internal/model/cluster"
@@ -30,7 +29,7 @@ func (a *app) list() *cobra.Command {
 		return table(a, clusters, err, header+yesIf(warned, ",WARNING")+yesIf(named, ",DISPLAY NAME"), func(c client.Cluster) []string {
 			cells := []string{
 				yesIf(filter.AllOrganizations, c.Organization+"/") + c.Name, statusOf(c),
-				string(c.Health.State) + yesIf(len(c.Health.Drift) > 0, ", drifted") + backupTroubleOf(c),
+				stateOf(c.Health) + yesIf(len(c.Health.Drift) > 0, ", drifted") + backupTroubleOf(c),
 				versionOf(c), nodesOf(c), cmp.Or(c.Template, "(imported)"), ago(c.CreatedAt),
 			}
 			if warned {
@@ -63,9 +62,13 @@ func versionOf(c client.Cluster) string {
 	return running + yesIf(unfinished && !c.Imported && !cluster.SameVersion(running, c.Version), " (wanted: "+c.Version+")")
 }
 
+func stateOf(h client.Health) string {
+	return cmp.Or(yesIf(h.Disconnected, "disconnected"), string(h.State))
+}
+
 func healthOf(h client.Health) string {
 	if h.State != resource.Healthy && !h.Since.IsZero() {
-		return string(h.State) + " since " + h.Since.UTC().Format(time.RFC3339) +
+		return stateOf(h) + " since " + h.Since.UTC().Format(time.RFC3339) +
 			yesIf(!h.CheckedAt.IsZero(), ", last checked "+ago(h.CheckedAt)+" ago")
 	}
 	return string(h.State) + yesIf(!h.CheckedAt.IsZero(), ", "+ago(h.CheckedAt)+" ago")
@@ -104,6 +107,7 @@ func printCluster(w io.Writer, c client.Cluster) {
 	field(w, "End of life", yesIf(c.Support == client.Supported, c.EndOfLife))
 	field(w, "Nodes Ready", nodesOf(c))
 	field(w, "Endpoint", health.Endpoint)
+	field(w, "Connection", yesIf(c.Gateway, "through the gateway"))
 	field(w, "Certificates", yesIf(!health.CertificatesExpire.IsZero(), "expire "+health.CertificatesExpire.Format(time.DateOnly)))
 	field(w, "Last backup", backupOf(c.Backup))
 	field(w, "Pods", c.Network.Pods...)
@@ -167,33 +171,6 @@ func branches(tree []client.Part, i int) string {
 		}[[2]bool{depth == tree[i].Depth, continues}])
 	}
 	return lines.String()
-}
-
-func (a *app) kubeconfig() *cobra.Command {
-	var path, role string
-	var ttl time.Duration
-	cmd := a.command("kubeconfig CLUSTER", "Print a short-lived kubeconfig with your role",
-		func(ctx context.Context, c *client.Client, args []string) error {
-			data, err := c.Kubeconfig(ctx, args[0], client.Access(role), ttl)
-			if err != nil {
-				return err
-			}
-			if path != "" {
-				return savePrivate(path, data)
-			}
-			a.keepOutputPrivate()
-			if a.output == "json" {
-				data, err = yaml.YAMLToJSON(data)
-			}
-			if err == nil {
-				_, err = a.out.Write(data)
-			}
-			return err
-		})
-	cmd.Flags().StringVarP(&path, "file", "f", "", "Save it in this file, which only you can read.")
-	cmd.Flags().StringVar(&role, "role", "", "viewer, editor or admin, if you want less than your own role.")
-	cmd.Flags().DurationVar(&ttl, "ttl", 0, "How long it lasts, from 10m. Default: the server's, 8h.")
-	return cmd
 }
 
 // keepOutputPrivate comes before a credential is printed. With > the shell has made the file, and anyone may be able to read it.

@@ -91,7 +91,7 @@ func (a *app) root() *cobra.Command {
 			a.install(), a.retry(), a.cancel(), a.pause(), a.resume(),
 		}},
 		{"Inspect clusters", []*cobra.Command{
-			a.list(), a.get(), a.describe(), a.history(), a.watch(), a.kubeconfig(), a.supportBundle(), a.versions(),
+			a.list(), a.get(), a.describe(), a.history(), a.watch(), a.kubeconfig(), a.credential(), a.supportBundle(), a.versions(),
 		}},
 		{"Own hosts", []*cobra.Command{a.joinCommand(), a.hosts()}},
 		{"Backups", []*cobra.Command{a.backupLocations(), a.backups(), a.restore()}},
@@ -100,7 +100,7 @@ func (a *app) root() *cobra.Command {
 				a.login(), a.logout(), a.whoami(), a.organizations(), a.tokens(), a.secrets(), a.cloudAccounts(), a.templates(),
 			},
 		},
-		{"Run Slipway", []*cobra.Command{a.init(), a.doctor(), a.serve(), a.version()}},
+		{"Run Slipway", []*cobra.Command{a.init(), a.doctor(), a.serve(), a.tunnel(), a.version()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, command := range group.commands {
@@ -186,10 +186,14 @@ func (a *app) client() (*client.Client, error) {
 	if server != saved.Server {
 		saved = login{}
 	}
-	return &client.Client{
+	c := &client.Client{
 		Server: server, Token: cmp.Or(os.Getenv("SLIPWAY_TOKEN"), saved.Token),
 		Organization: cmp.Or(a.organization, os.Getenv("SLIPWAY_ORG"), saved.Organization),
-	}, nil
+	}
+	if saved.OIDC != nil && os.Getenv("SLIPWAY_TOKEN") == "" {
+		c.TokenSource = renewing{server}
+	}
+	return c, nil
 }
 
 func serverAddress(text string) (string, error) {
