@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -28,7 +29,9 @@ pools: [{name: workers, hostSelector: {site: shop}}]
 // TestLongASiteBehindNAT has two replicas of the API, and a management cluster that is like EKS. So it runs alone.
 func TestLongASiteBehindNAT(t *testing.T) {
 	u := onHosts(t)
-	t.Cleanup(func() { assert.NoError(t, u.Stack.SetManaged(context.Background(), false), u.Stack.Stop("api-2")) })
+	t.Cleanup(func() {
+		assert.NoError(t, errors.Join(u.Stack.SetManaged(context.Background(), false), u.Stack.Stop("api-2")))
+	})
 	require.NoError(t, u.Stack.SetManaged(t.Context(), true))
 	u.Run(`slipway-dev start api-2`)
 	u.Await(patience, `cd "$SLIPWAY_DEV_DIR" && slipway doctor --config slipway.yaml --kubeconfig pki/worker.kubeconfig | tr -s ' '`,
@@ -107,10 +110,12 @@ func copyLate(to io.WriteCloser, from io.Reader, delay time.Duration) {
 	onTheWay := make(chan chunk, 1024)
 	go func() {
 		defer close(onTheWay)
-		for err := error(nil); err == nil; {
-			data, n := make([]byte, 32<<10), 0
-			n, err = from.Read(data)
-			onTheWay <- chunk{data[:n], time.Now().Add(delay)}
+		for {
+			data := make([]byte, 32<<10)
+			n, err := from.Read(data)
+			if onTheWay <- (chunk{data[:n], time.Now().Add(delay)}); err != nil {
+				return
+			}
 		}
 	}()
 	defer to.Close()

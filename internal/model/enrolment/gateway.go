@@ -16,8 +16,9 @@ const (
 	// AccountNamespace has the names of the ServiceAccounts that the gateway acts as. RBAC can limit impersonation
 	// to a namespace's ServiceAccounts, but not to the users that have a prefix. The accounts need not exist.
 	AccountNamespace = "slipway-hosts"
-	// TokenAccount is who the gateway acts as for a bootstrap token. The token's groups travel in TokenGroupsExtra.
-	TokenAccount     = accountPrefix + "enrolment"
+	// TokenAccount is who the gateway acts as for a bootstrap token.
+	TokenAccount = accountPrefix + "enrolment"
+	// TokenGroupsExtra is the attribute of that user in which the token's groups travel.
 	TokenGroupsExtra = "slipway.dev/groups"
 	// KeyIDAnnotation is on a tombstone, so that the gateway still knows the host that it is for.
 	KeyIDAnnotation = "slipway.dev/key-id"

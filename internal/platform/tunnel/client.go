@@ -124,13 +124,15 @@ func (c *Client) open(ctx context.Context) (*yamux.Session, error) {
 	//nolint:bodyclose // the library closes it
 	socket, response, err := websocket.Dial(bounded, c.URL+Path,
 		&websocket.DialOptions{HTTPClient: client, Subprotocols: []string{protocol}})
-	if err != nil && response != nil && response.StatusCode >= http.StatusTooManyRequests {
+	switch {
+	case err == nil:
+	case response == nil:
+		return nil, err
+	case response.StatusCode >= http.StatusTooManyRequests:
 		return nil, fmt.Errorf("%s answers %s", c.URL+Path, response.Status)
-	} else if err != nil && response != nil {
+	default:
 		return nil, fmt.Errorf("%s answers %s, and opens no WebSocket; if an Ingress or a proxy is in between, it must pass those on",
 			c.URL+Path, response.Status)
-	} else if err != nil {
-		return nil, err
 	}
 	if err := c.introduce(bounded, socket); err != nil {
 		_ = socket.CloseNow()

@@ -81,17 +81,19 @@ func New(b *backend.Backend) (*Gateway, error) {
 	if _, err := b.Config.Gateway.CA(); err != nil {
 		return nil, fmt.Errorf("gateway.ca-file: %w", err)
 	}
-	config := b.Management.REST()
-	var urlErr, err error
-	g.managementURL, _, urlErr = rest.DefaultServerUrlFor(config)
-	g.managementTransport, err = rest.TransportFor(config)
-	return g, errors.Join(urlErr, err)
+	return g, nil
 }
 
 // Start has the gateway take tunnels until ctx ends, if the settings say so. It must come before the first request.
 func (g *Gateway) Start(ctx context.Context) error {
 	if !g.Config.Gateway.HasTunnels() {
 		return nil
+	}
+	config := g.Management.REST()
+	var urlErr, err error
+	g.managementURL, _, urlErr = rest.DefaultServerUrlFor(config)
+	if g.managementTransport, err = rest.TransportFor(config); urlErr != nil || err != nil {
+		return errors.Join(urlErr, err)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", g.Config.Gateway.Listen)
 	if err != nil {
