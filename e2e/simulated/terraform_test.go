@@ -76,7 +76,7 @@ func TestTerraform(t *testing.T) {
 
 	u.Run(`tofu state rm slipway_cluster.a`)
 	assert.Regexp(t, `import\s+it\s+as\s+terraform/a`, u.Fail(apply))
-	u.Run(`sed -i '/labels/d' a.tf && tofu import slipway_cluster.a a && ` + unchanged)
+	u.Run(`sed -i '/^  labels/d' a.tf && tofu import slipway_cluster.a a && ` + unchanged)
 
 	id := u.Cluster("a").ID
 	want(`network = { dns_domain = "no good" }`)
