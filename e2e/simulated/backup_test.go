@@ -172,7 +172,8 @@ func TestScheduledBackups(t *testing.T) {
 	assert.Equal(t, upgrade, "before-upgrade "+u.Cluster("a").Backup.Latest)
 
 	u.apply("a", "template: simulated-kubeadm\nversion: 1.34\nbackup: {location: local}\n")
-	u.editBackupRecord("a", `'dueAt', now() - interval '1 day'`)
+	// Another test's run of the scheduler may have cleared the old schedule already.
+	u.editBackupRecord("a", `'schedule', '@daily', 'dueAt', now() - interval '1 day'`)
 	u.startDueBackups()
 	assert.Zero(t, u.Cluster("a").Backup.DueAt)
 	assert.Equal(t, 3, strings.Count(u.Run(`slipway history a`), "BackupCluster"))
