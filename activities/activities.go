@@ -12,6 +12,7 @@ import (
 	"github.com/slipway/slipway/internal/backend"
 	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/operation/admission"
+	"github.com/slipway/slipway/internal/operation/webhooks"
 	"github.com/slipway/slipway/internal/storage/gitrepo"
 	"github.com/slipway/slipway/internal/storage/postgres"
 )
@@ -24,6 +25,7 @@ type Set struct {
 	db       *postgres.DB
 	queue    *InstallQueue
 	notifier *hostNotifier
+	webhooks webhooks.Sender
 }
 
 // New returns the activities of an installation.
@@ -38,14 +40,14 @@ func New(b *backend.Backend, watcher *management.Watcher, host gitrepo.Host) *Se
 	queue := &InstallQueue{queue: db.InstallQueue, temporal: b.Temporal, slots: settings.Installs, slotTime: settings.InstallSlotTime}
 	pool := &HostPool{
 		db: db, watcher: watcher, pools: m.HostPools, hosts: m.Hosts, enrolment: m.Enrolment, gateway: m.Gateway,
-		catalog: b.Reviewer.Catalog, tokenTTL: settings.TokenTTL,
+		catalog: b.Reviewer.Catalog, tokenTTL: settings.TokenTTL, temporal: b.Temporal,
 	}
 	updater := &Agents{hosts: m.Hosts, folder: b.Agents}
 	if !settings.FreezeAgents {
 		updater.address = b.Config.API.URL
 	}
 	return &Set{
-		db: db, queue: queue,
+		db: db, queue: queue, webhooks: b.Webhooks,
 		notifier: &hostNotifier{operations: db.Operations, records: db.Clusters, watcher: watcher, temporal: b.Temporal, pool: pool},
 		Structs: []any{
 			health, queue, pool,
@@ -53,7 +55,7 @@ func New(b *backend.Backend, watcher *management.Watcher, host gitrepo.Host) *Se
 			&Takeover{operations: db.Operations, temporal: b.Temporal, manager: b.Operations},
 			&Sweeper{
 				records: db.Clusters, operations: db.Operations, git: git, namespaces: m.Namespaces, enrolment: m.Enrolment,
-				pool: pool, tunnels: db.Tunnels,
+				pool: pool, tunnels: db.Tunnels, rollouts: b.Rollouts, audit: db.Audit, retention: b.Config.Audit.Retention,
 				kubeconfigs: m.Kubeconfigs, temporal: b.Temporal, manager: b.Operations, interval: settings.SweepInterval,
 			},
 			&Git{records: db.Clusters, revisions: db.Revisions, git: git, checkouts: checkouts},
@@ -73,7 +75,9 @@ func New(b *backend.Backend, watcher *management.Watcher, host gitrepo.Host) *Se
 			&Backups{
 				db: db, secrets: m.Secrets, locations: b.Locations, inspector: b.Inspector, slots: backupSlots(settings.Backups),
 			},
-			&BackupScheduler{records: db.Clusters, operations: db.Operations, temporal: b.Temporal},
+			&BackupScheduler{records: db.Clusters, operations: db.Operations, audit: db.Audit, temporal: b.Temporal},
+			&Rollouts{manager: b.Rollouts, health: health},
+			&Windows{db: db, reviewer: b.Reviewer, watcher: watcher, clusters: m.Clusters, temporal: b.Temporal},
 			&Restores{
 				db: db, watcher: watcher, clusters: m.Clusters, hosts: m.Hosts, secrets: m.Secrets, locations: b.Locations,
 				inspector: b.Inspector,
@@ -104,10 +108,11 @@ func New(b *backend.Backend, watcher *management.Watcher, host gitrepo.Host) *Se
 	}
 }
 
-// Start runs, until ctx ends, the loops that wake parked workflows.
+// Start runs, until ctx ends, the loops that wake parked workflows and deliver to webhooks.
 func (s *Set) Start(ctx context.Context) {
 	go s.notifier.run(ctx)
 	go s.queue.run(ctx)
+	go s.webhooks.Run(ctx)
 }
 
 // Interceptors returns those that the worker must have. others run inside the heartbeat, and before a step begins.

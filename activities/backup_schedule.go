@@ -7,12 +7,9 @@ import (
 	"slices"
 	"time"
 
-	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
-	"go.temporal.io/sdk/client"
-
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/contract"
+	"github.com/slipway/slipway/internal/model/resource"
 	"github.com/slipway/slipway/internal/operation"
 	"github.com/slipway/slipway/internal/operation/temporalclient"
 	"github.com/slipway/slipway/internal/storage/postgres"
@@ -25,6 +22,7 @@ const backupRetry = time.Hour
 type BackupScheduler struct {
 	records    postgres.Clusters
 	operations postgres.Operations
+	audit      postgres.Audit
 	temporal   *temporalclient.Client
 }
 
@@ -38,7 +36,7 @@ func (a *BackupScheduler) StartDueBackups(ctx context.Context) (int, error) {
 		}
 		for _, c := range page {
 			began, err := a.startIfDue(ctx, c, time.Now())
-			if after, errs = c.ID, append(errs, err); began {
+			if after, errs = c.ID, append(errs, err, a.noteIfOverdue(ctx, c, time.Now())); began {
 				started++
 			}
 		}
@@ -69,15 +67,24 @@ func (a *BackupScheduler) startIfDue(ctx context.Context, c postgres.Cluster, no
 	}
 	// The ID keeps a second attempt from starting a second backup.
 	target := contract.Target{Name: c.Name, Organization: c.Organization}
-	_, err = a.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: fmt.Sprintf("backup-%s-%s-%d", c.Name, c.ID, due.Unix()), TaskQueue: a.temporal.TaskQueue,
-		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE, WorkflowExecutionErrorWhenAlreadyStarted: true,
-		Memo: map[string]any{contract.MemoKey: contract.Origin{Target: target, Requester: contract.ScheduleRequester,
-			IfMatch: c.ID}},
-		StaticSummary: "backup " + c.Organization + "/" + c.Name,
-	}, operation.BackupCluster, operation.BackupInput{Target: target})
-	if _, repeated := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); err != nil && !repeated {
+	began, err := temporalclient.StartOnce(ctx, a.temporal, fmt.Sprintf("backup-%s-%s-%d", c.Name, c.ID, due.Unix()), "backup",
+		contract.Origin{Target: target, Requester: contract.ScheduleRequester, IfMatch: c.ID},
+		operation.BackupCluster, operation.BackupInput{Target: target})
+	if err != nil {
 		return false, err
 	}
-	return err == nil, a.records.NoteBackup(ctx, c.ID, postgres.BackupRecord{StartedAt: now})
+	return began, a.records.NoteBackup(ctx, c.ID, postgres.BackupRecord{StartedAt: now})
+}
+
+// noteIfOverdue puts a backup that is overdue into the audit log, once.
+func (a *BackupScheduler) noteIfOverdue(ctx context.Context, c postgres.Cluster, now time.Time) error {
+	status := c.BackupStatus(now)
+	if status.DueAt.IsZero() || now.Sub(status.DueAt) <= resource.BackupGrace || cluster.DeleteBegun(c.Status) {
+		return nil
+	}
+	due := status.DueAt.UTC().Format(time.RFC3339)
+	return a.audit.AddOnce(ctx, "overdue/"+c.ID+"/"+due, resource.AuditEvent{
+		Type: resource.BackupIsOverdue, Organization: c.Organization, Cluster: c.Name, Actor: contract.ScheduleRequester,
+		Action: operation.BackupCluster, Outcome: string(resource.BackupOverdue), Message: "none has succeeded since one was due at " + due,
+	})
 }

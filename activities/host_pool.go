@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -20,12 +21,15 @@ import (
 	"github.com/slipway/slipway/internal/model/enrolment"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/model/ownership"
+	"github.com/slipway/slipway/internal/model/resource"
 	"github.com/slipway/slipway/internal/operation"
+	"github.com/slipway/slipway/internal/operation/temporalclient"
 	"github.com/slipway/slipway/internal/storage/postgres"
 )
 
 // HostPool keeps the organizations' pools, and gives their hosts to clusters.
 type HostPool struct {
+	temporal  *temporalclient.Client
 	db        *postgres.DB
 	watcher   *management.Watcher
 	pools     management.HostPools
@@ -51,6 +55,21 @@ func (a *HostPool) ChangePool(ctx context.Context, input json.RawMessage) error 
 	if err := cmp.Or(failure.Refuse(problems), err); err != nil {
 		return err
 	}
+	// The API records its own requests.
+	run := activity.GetInfo(ctx).WorkflowExecution
+	started, err := a.temporal.StartOf(ctx, run.ID, run.RunID)
+	if err != nil {
+		return err
+	} else if started.GetMemo().GetFields()[contract.MemoKey] != nil {
+		return a.change(ctx, pool, in, ttl)
+	}
+	return a.db.Audit.Around(ctx, &resource.AuditEvent{
+		Type: resource.SettingChanged, Organization: pool.Organization, Actor: operation.TemporalSource + ":" + started.GetIdentity(),
+		Source: operation.TemporalSource, Action: operation.ChangeHostPool, Message: strings.TrimSpace(in.Action + " " + in.Host),
+	}, func() error { return a.change(ctx, pool, in, ttl) })
+}
+
+func (a *HostPool) change(ctx context.Context, pool ownership.Ref, in operation.PoolInput, ttl time.Duration) error {
 	if in.Action == operation.IssuePoolToken {
 		return a.issueToken(ctx, pool, ttl, in.Rotate)
 	}
@@ -95,6 +114,10 @@ func (a *HostPool) AssignHost(ctx context.Context, in WaitInput) error {
 			return hostArrived(arrived), err
 		}
 		host, err := a.pools.Get(ctx, pool, accepted.Host)
+		if to := host.Spec.Assignment; to != nil && to.Namespace == j.ref.Namespace() && to.Role == accepted.Role {
+			// The same assignment may have been made by a request that was cancelled just too late.
+			j.op.Acceptance.Enrolment, accepted.Enrolment = to.ID, to.ID
+		}
 		if to := host.Spec.Assignment; err != nil || to != nil && to.ID == accepted.Enrolment {
 			return contract.WaitStatus{Message: "slipway-provider to enrol " + accepted.Host}, err
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -45,6 +46,8 @@ type hostRollout struct {
 	advice string
 
 	drainsBegan map[string]time.Time
+	// interrupted is set once the maintenance window has closed with nodes still to do. Those under way are then finished.
+	interrupted bool
 }
 
 // A clusterView is a connection to a cluster and a list of its nodes, which are made when they are first needed.
@@ -91,6 +94,15 @@ func (r *hostRollout) advance(ctx context.Context, s management.Snapshot, nodes 
 		}
 	}
 	finished := len(nodes) - len(busy) - len(queued)
+	if closed, err := r.outsideWindow(ctx); err != nil {
+		return contract.WaitStatus{}, err
+	} else if left := len(queued); closed {
+		// A node whose drain has begun is finished.
+		queued = slices.DeleteFunc(queued, func(n management.Node) bool { return !n.Marked() })
+		r.interrupted = len(queued) < left
+	} else {
+		r.interrupted = false
+	}
 	for _, n := range queued[:min(len(queued), max(r.maxUnavailable-len(busy), 0))] {
 		status, err := r.begin(ctx, view, s, n)
 		if err != nil {

@@ -119,13 +119,13 @@ type UpdateHostsInput struct {
 }
 
 // UpdateHosts takes a role's nodes to a revision. If that is the cluster's current one, it concerns only the nodes
-// that an update which did not finish has begun on.
-func (a *InPlace) UpdateHosts(ctx context.Context, in UpdateHostsInput) error {
+// that an update which did not finish has begun on. It reports whether it has stopped short, as the maintenance window closed.
+func (a *InPlace) UpdateHosts(ctx context.Context, in UpdateHostsInput) (bool, error) {
 	j := jobOf(ctx)
 	_, current, currentErr := a.render(ctx, j, j.cluster.Revision)
 	revision, output, err := a.render(ctx, j, in.Revision)
 	if err := cmp.Or(currentErr, err); err != nil {
-		return err
+		return false, err
 	}
 	from, to := current.Nodes[in.Role], output.Nodes[in.Role]
 	was, wanted := from.Digest(), to.Digest()
@@ -144,10 +144,11 @@ func (a *InPlace) UpdateHosts(ctx context.Context, in UpdateHostsInput) error {
 		advice: "If the file is at fault, apply the old one or a corrected one. If the host is, repair it and run slipway retry " +
 			j.cluster.Name,
 	}
-	return j.watchAndConfirm(ctx, a.watcher, in.Deadline, func(ctx context.Context, s management.Snapshot) (contract.WaitStatus, error) {
+	err = j.watchAndConfirm(ctx, a.watcher, in.Deadline, func(ctx context.Context, s management.Snapshot) (contract.WaitStatus, error) {
 		rollout.task.Endpoint = s.Endpoint()
 		return rollout.advance(ctx, s, slices.DeleteFunc(s.NodesOf(in.Role), func(n management.Node) bool {
 			return in.Revision == j.cluster.Revision && !n.Marked()
 		}))
 	})
+	return rollout.interrupted, err
 }

@@ -38,11 +38,15 @@ type AcceptInput struct {
 
 // Accept takes or refuses an operation. A second attempt gives the first one's answer.
 func (a *Lifecycle) Accept(ctx context.Context, in AcceptInput) (contract.Acceptance, error) {
+	return a.manager.Accept(ctx, requestOf(ctx, in))
+}
+
+func requestOf(ctx context.Context, in AcceptInput) operation.Request {
 	info := activity.GetInfo(ctx)
-	return a.manager.Accept(ctx, operation.Request{
+	return operation.Request{
 		Kind: info.WorkflowType.Name, Input: in.Input, Origin: in.Origin, Requested: in.Requested, Attempt: int(info.Attempt),
 		WorkflowID: info.WorkflowExecution.ID, RunID: info.WorkflowExecution.RunID, FirstRunID: in.FirstRunID,
-	})
+	}
 }
 
 // NoteInput says what a workflow is about to wait for by itself.

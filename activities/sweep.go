@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/operation"
+	"github.com/slipway/slipway/internal/operation/rollouts"
 	"github.com/slipway/slipway/internal/operation/temporalclient"
 	"github.com/slipway/slipway/internal/storage/gitrepo"
 	"github.com/slipway/slipway/internal/storage/postgres"
@@ -30,11 +31,19 @@ type Sweeper struct {
 	temporal    *temporalclient.Client
 	manager     *operation.Manager
 	interval    time.Duration
+	rollouts    rollouts.Manager
+	audit       postgres.Audit
+	retention   time.Duration
 }
 
 // EndAbandoned ends the operations whose workflows have closed without doing so, which frees their
-// clusters. One listing clears nearly all of them, so it stays cheap with thousands that wait.
+// clusters, and then such rollouts.
 func (a *Sweeper) EndAbandoned(ctx context.Context) error {
+	return errors.Join(a.endOperations(ctx), a.rollouts.Sweep(ctx))
+}
+
+// endOperations clears nearly all with one listing, so it stays cheap with thousands that wait.
+func (a *Sweeper) endOperations(ctx context.Context) error {
 	runs, err := a.operations.OpenRuns(ctx)
 	if err != nil || len(runs) == 0 {
 		return err
@@ -66,14 +75,17 @@ func (a *Sweeper) EndAbandoned(ctx context.Context) error {
 }
 
 // RemoveStrays removes what late attempts have made for deleted clusters, deleted organizations' pools, and staged
-// kubeconfigs that have expired. It touches nothing whose ID the record does not know as deleted.
+// kubeconfigs and audit events that have expired. It touches nothing whose ID the record does not know as deleted.
 func (a *Sweeper) RemoveStrays(ctx context.Context) error {
 	ids, err := a.namespaces.ClusterIDs(ctx)
 	if err != nil {
 		return err
 	}
 	strays, err := a.records.DeletedAmong(ctx, ids)
-	errs := []error{err, a.kubeconfigs.Unstage(ctx, contract.SecretName{}), a.pool.sweep(ctx), a.tunnels.Prune(ctx)}
+	errs := []error{
+		err, a.kubeconfigs.Unstage(ctx, contract.SecretName{}), a.pool.sweep(ctx), a.tunnels.Prune(ctx),
+		a.audit.Prune(ctx, a.retention),
+	}
 	for _, c := range strays {
 		_, err := a.namespaces.Delete(ctx, c.Ref())
 		errs = append(errs, err, a.enrolment.RevokeTokens(ctx, c.Ref()))

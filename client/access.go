@@ -47,13 +47,13 @@ func (c *Client) DeleteOrganization(ctx context.Context, name string) error {
 	return c.remove(ctx, "v1", "orgs", name)
 }
 
-// A Scope says whose tokens or secrets are meant.
+// A Scope says whose tokens, secrets, clusters or audit events are meant.
 type Scope bool
 
 // The scopes.
 const (
 	OfOrganization Scope = false
-	// OfInstallation means operators' tokens, and shared secrets.
+	// OfInstallation means operators' tokens, shared secrets, and all clusters and events.
 	OfInstallation Scope = true
 )
 

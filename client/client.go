@@ -80,6 +80,12 @@ func IfMatch(etag string) Option { return func(h http.Header) { h.Set("If-Match"
 // IdempotencyKey makes a call that is repeated return the first one's operation.
 func IdempotencyKey(key string) Option { return func(h http.Header) { h.Set("Idempotency-Key", key) } }
 
+// InWindow has an update begin each disruptive step only in the cluster's maintenance window, and outside freezes.
+func InWindow() Option { return func(h http.Header) { h.Set("Slipway-In-Window", "true") } }
+
+// RevertRollouts lets an update's file undo what a rollout or an automatic patch has done.
+func RevertRollouts() Option { return func(h http.Header) { h.Set("Slipway-Revert-Rollouts", "true") } }
+
 // Reason returns the stable type of an error from the server, such as ReasonNotFound, or else nothing.
 func Reason(err error) string {
 	if e, ok := errors.AsType[*Error](err); ok {

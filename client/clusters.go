@@ -15,6 +15,8 @@ type Filter struct {
 	Status       Status
 	Labels       map[string]string
 	CloudAccount string
+	// Health is a HealthState, or unhealthy, disconnected or drifted. Version is an exact or a minor one.
+	Health, Version string
 	// AllOrganizations is for operators.
 	AllOrganizations bool
 }
@@ -22,6 +24,7 @@ type Filter struct {
 // Clusters lists clusters by name.
 func (c *Client) Clusters(ctx context.Context, f Filter) iter.Seq2[Cluster, error] {
 	query := url.Values{"status": {string(f.Status)}, "cloudAccount": {f.CloudAccount}, "limit": {"500"}}
+	query["health"], query["version"] = []string{f.Health}, []string{f.Version}
 	for key, value := range f.Labels {
 		query.Add("label", key+"="+value)
 	}

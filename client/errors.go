@@ -16,6 +16,7 @@ const (
 	ReasonProtected          = "Protected"
 	ReasonInUse              = "InUse"
 	ReasonUnreachable        = "Unreachable"
+	ReasonOvertaken          = "Overtaken"
 	ReasonBadBackup          = "BadBackup"
 	ReasonBackupFailed       = "BackupFailed"
 	ReasonUnauthenticated    = "Unauthenticated"

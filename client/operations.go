@@ -46,13 +46,10 @@ func (c *Client) Wait(ctx context.Context, id string, progress func(Operation, e
 	}
 	for began := time.Now(); ; {
 		latest, err := c.Operation(ctx, id)
-		refusal, answered := errors.AsType[*Error](err)
 		switch {
 		case ctx.Err() != nil:
 			return op, ctx.Err()
-		// A proxy may answer anything while the server restarts, but it gives no reason.
-		case answered && refusal.Reason != "" && refusal.Status < http.StatusInternalServerError &&
-			refusal.Status != http.StatusTooManyRequests:
+		case isFinal(err):
 			return op, err
 		case err == nil:
 			op = latest
@@ -70,4 +67,11 @@ func (c *Client) Wait(ctx context.Context, id string, progress func(Operation, e
 		case <-time.After(min(100*time.Millisecond+time.Since(began)/100, 2*time.Second)):
 		}
 	}
+}
+
+// isFinal reports whether asking again is of no use. A proxy may answer anything while the server restarts, but it gives no reason.
+func isFinal(err error) bool {
+	refusal, answered := errors.AsType[*Error](err)
+	return answered && refusal.Reason != "" && refusal.Status < http.StatusInternalServerError &&
+		refusal.Status != http.StatusTooManyRequests
 }

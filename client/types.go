@@ -26,6 +26,7 @@ type (
 	OIDCBinding    = cluster.OIDCBinding
 	Repair         = cluster.Repair
 	BackupSettings = cluster.Backup
+	Maintenance    = cluster.Maintenance
 	Patch          = cluster.Patch
 	PatchTarget    = cluster.PatchTarget
 	ExternalEtcd   = cluster.ExternalEtcd
@@ -75,6 +76,28 @@ type (
 	RestoreRequest = resource.RestoreRequest
 	RestorePlan    = resource.RestorePlan
 
+	Fleet         = resource.Fleet
+	FleetVersion  = resource.FleetVersion
+	Freeze        = resource.Freeze
+	RolloutSpec   = resource.RolloutSpec
+	AddonVersion  = resource.AddonVersion
+	WaveSpec      = resource.WaveSpec
+	Rollout       = resource.Rollout
+	RolloutState  = resource.RolloutState
+	Wave          = resource.Wave
+	WaveState     = resource.WaveState
+	Member        = resource.Member
+	MemberState   = resource.MemberState
+	MemberCounts  = resource.MemberCounts
+	Overtaken     = resource.Overtaken
+	Edit          = document.Edit
+	AuditEvent    = resource.AuditEvent
+	EventType     = resource.EventType
+	Webhook       = resource.Webhook
+	SavedWebhook  = resource.SavedWebhook
+	Delivery      = resource.Delivery
+	DeliveryState = resource.DeliveryState
+
 	Organization   = resource.Organization
 	AddressPool    = cluster.AddressPool
 	Caller         = resource.Caller
@@ -121,6 +144,17 @@ const (
 	Failed    = resource.Failed
 	Cancelled = resource.Cancelled
 	Refused   = resource.Refused
+)
+
+// The states of a rollout.
+const (
+	RolloutPlanned    = resource.Planned
+	RolloutRunning    = resource.RolloutRunning
+	RolloutPaused     = resource.Paused
+	RolloutHalted     = resource.Halted
+	RolloutCancelling = resource.Cancelling
+	RolloutCancelled  = resource.RolloutCancelled
+	RolloutSucceeded  = resource.RolloutSucceeded
 )
 
 // The actions of a plan.

@@ -92,7 +92,7 @@ func createKey(ctx context.Context, api *client.Client, spec client.Spec) (strin
 }
 
 // startUpdate returns the operation that takes a cluster to a file, or none if it is there.
-func (r *clusterResource) startUpdate(ctx context.Context, spec client.Spec) (client.Operation, error) {
+func (r *clusterResource) startUpdate(ctx context.Context, spec client.Spec, options ...client.Option) (client.Operation, error) {
 	plan, err := r.api.Plan(ctx, spec)
 	switch {
 	case err != nil || plan.Action == client.ActionNone:
@@ -100,7 +100,7 @@ func (r *clusterResource) startUpdate(ctx context.Context, spec client.Spec) (cl
 	case plan.Action == client.ActionWait:
 		return r.api.Operation(ctx, plan.Operation)
 	}
-	return r.api.UpdateCluster(ctx, spec, client.IfMatch(plan.ETag))
+	return r.api.UpdateCluster(ctx, spec, append(options, client.IfMatch(plan.ETag))...)
 }
 
 func (r *clusterResource) Update(ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
@@ -112,7 +112,7 @@ func (r *clusterResource) Update(ctx context.Context, request resource.UpdateReq
 	}
 	// While a delete is stuck, force_delete can still be set.
 	if err == nil && (!deleting(c) || !same(c.Spec, s.Spec)) {
-		op, err = r.startUpdate(ctx, s.Spec)
+		op, err = r.startUpdate(ctx, s.Spec, s.options()...)
 	}
 	if err == nil {
 		err = errors.Join(r.follow(ctx, &response.Diagnostics, op, s.Timeouts.Update, s.waits()),

@@ -24,10 +24,22 @@ type arguments struct {
 	Wait            *bool    `json:"wait,omitempty" doc:"Waits until a create or a change has ended. Turn it off where the hosts are made from the join command. Default: true."`
 	DeleteWorkloads bool     `json:"deleteWorkloads,omitempty" doc:"Destroys the cluster although it has Helm releases that Slipway did not install."`
 	ForceDelete     bool     `json:"forceDelete,omitempty" doc:"Lets a destroy get past dead hosts and stuck finalizers."`
+	InWindow        bool     `json:"inWindow,omitempty" doc:"Begins each disruptive step of a change only in the cluster's maintenance window. Turn wait off, or raise timeouts.update."`
+	RevertRollouts  bool     `json:"revertRollouts,omitempty" doc:"Lets a change undo what a rollout or an automatic patch has done."`
 	Timeouts        timeouts `json:"timeouts,omitzero" doc:"How long to wait, such as 90m. The operation goes on after that."`
 }
 
 func (a arguments) waits() bool { return a.Wait == nil || *a.Wait }
+
+func (a arguments) options() (options []client.Option) {
+	if a.InWindow {
+		options = append(options, client.InWindow())
+	}
+	if a.RevertRollouts {
+		options = append(options, client.RevertRollouts())
+	}
+	return options
+}
 
 type timeouts struct {
 	Create string `json:"create,omitempty" doc:"Default: 2h."`

@@ -67,6 +67,9 @@ func decodeInto(value tftypes.Value, into reflect.Value) error {
 	case kind == reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
 		return decodeInto(value, into.Elem())
+	case kind == reflect.String:
+		errs = append(errs, value.As(&text))
+		into.SetString(text)
 	case kind == reflect.Int:
 		errs = append(errs, value.As(&number))
 		whole, _ := number.Int64()
@@ -133,6 +136,8 @@ func encode(from reflect.Value, t tftypes.Type) tftypes.Value {
 			text = string(data)
 		}
 		return tftypes.NewValue(t, text)
+	} else if from.Kind() == reflect.String {
+		return tftypes.NewValue(t, from.String())
 	}
 	named := map[string]tftypes.Value{}
 	switch shape := t.(type) {

@@ -21,17 +21,27 @@ func (o *execution) prepareHosts(ctx workflow.Context) error {
 }
 
 func (o *execution) updateHosts(ctx workflow.Context) error {
-	c := o.change
-	for _, role := range c.InPlace {
-		wait := o.beginWait(ctx, "Update the nodes of "+role+" in place", o.Deadlines.ForDrained(c.Machines, c.Drain))
-		err := executeWait(ctx, o, inPlace.UpdateHosts, activities.UpdateHostsInput{
-			MachinesInput: activities.MachinesInput{WaitInput: wait, Revision: c.Revision}, Role: role, Drain: c.Drain,
-		})
-		if err != nil {
+	for _, role := range o.change.InPlace {
+		if err := o.updateRole(role)(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// updateRole goes on in the next maintenance window if one closes halfway.
+func (o *execution) updateRole(role string) step {
+	return func(ctx workflow.Context) error {
+		c := o.change
+		wait := o.beginWait(ctx, "Update the nodes of "+role+" in place", o.Deadlines.ForDrained(c.Machines, c.Drain))
+		interrupted, err := executeWaitWithResult(ctx, o, inPlace.UpdateHosts, activities.UpdateHostsInput{
+			MachinesInput: activities.MachinesInput{WaitInput: wait, Revision: c.Revision}, Role: role, Drain: c.Drain,
+		})
+		if err != nil || !interrupted {
+			return err
+		}
+		return steps(ctx, o.awaitWindow, o.updateRole(role))
+	}
 }
 
 func (o *execution) updateKubeadm(ctx workflow.Context) error {

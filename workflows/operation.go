@@ -44,6 +44,8 @@ var (
 	sweeper         *activities.Sweeper
 	mirrors         *activities.Mirrors
 	takeover        *activities.Takeover
+	rolloutSteps    *activities.Rollouts
+	windows         *activities.Windows
 )
 
 // An execution is an operation that has been accepted. Its methods are the steps.
@@ -59,6 +61,8 @@ type execution struct {
 	deadline time.Time
 	// endsIn is the cluster's status after a success, where that is not the one of the operation's kind.
 	endsIn cluster.Status
+	// windowStep is the number of the last step that has found the maintenance window open.
+	windowStep int
 }
 
 // A step is one line of a runbook.
@@ -118,12 +122,17 @@ func run(ctx workflow.Context, input json.RawMessage, body func(*execution, work
 	return o.result, temporalclient.ApplicationError(failed)
 }
 
-func (o *execution) accept(ctx workflow.Context, input json.RawMessage) error {
+func acceptInput(ctx workflow.Context, input json.RawMessage) activities.AcceptInput {
 	info := workflow.GetInfo(ctx)
 	in := activities.AcceptInput{Input: input, FirstRunID: info.FirstRunID, Requested: info.WorkflowStartTime}
 	if memo := info.Memo.GetFields()[contract.MemoKey]; memo != nil {
 		_ = converter.GetDefaultDataConverter().FromPayload(memo, &in.Origin) //workflowcheck:ignore
 	}
+	return in
+}
+
+func (o *execution) accept(ctx workflow.Context, input json.RawMessage) error {
+	in := acceptInput(ctx, input)
 	if err := workflow.ExecuteActivity(bookkeeping(ctx, o.progress.Step), lifecycle.Accept, in).Get(ctx, &o.Acceptance); err != nil {
 		return err
 	}

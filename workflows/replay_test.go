@@ -89,7 +89,7 @@ func TestReplayCatchesABreak(t *testing.T) {
 func TestEachKindOfOperationHasAWorkflow(t *testing.T) {
 	wanted := []string{
 		operation.Sweep, operation.CheckHealth, operation.ReadVersions, operation.UpdateAgents, operation.StartBackups,
-		operation.ChangeHostPool,
+		operation.ChangeHostPool, operation.MaintainClusters, operation.Rollout,
 	}
 	for _, kind := range operation.Kinds() {
 		wanted = append(wanted, kind.Name)

@@ -47,3 +47,10 @@ func StartBackups(ctx workflow.Context) (int, error) {
 	err := workflow.ExecuteActivity(scheduled(ctx, "Start the backups that are due"), backupScheduler.StartDueBackups).Get(ctx, &started)
 	return started, err
 }
+
+// MaintainClusters starts the automatic patches and the renewals of certificates whose window is open, and returns how many.
+func MaintainClusters(ctx workflow.Context) (int, error) {
+	var started int
+	err := workflow.ExecuteActivity(scheduled(ctx, "Start the maintenance that is due"), windows.StartMaintenance).Get(ctx, &started)
+	return started, err
+}

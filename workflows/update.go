@@ -25,7 +25,7 @@ func (o *execution) update(ctx workflow.Context) error {
 	if o.Building {
 		return o.build(ctx)
 	}
-	if err := steps(ctx, o.tryFlags, o.prepareHosts, o.backUp); err != nil {
+	if err := steps(ctx, when(o.InWindow, o.awaitWindow), o.tryFlags, o.prepareHosts, o.backUp); err != nil {
 		return err
 	}
 	for _, o.change = range o.Changes {
@@ -44,11 +44,31 @@ func (o *execution) update(ctx workflow.Context) error {
 func (o *execution) converge(ctx workflow.Context) error {
 	return steps(ctx,
 		when(len(o.change.Hosts) > 0, o.issueTokens, o.awaitHosts),
+		when(o.InWindow && o.change.Disrupts(), o.awaitWindowAgain),
 		o.updateHosts,
 		o.renderAndCommit,
 		when(!o.Imported, o.roll),
+		when(o.InWindow && len(o.change.Roles) > 0 && len(o.change.Addons)+len(o.change.Dropped) > 0, o.awaitWindow),
 		o.installAddons,
 	)
+}
+
+// windowWait is how long one activity waits for a window. A freeze may last longer than any activity can.
+const windowWait = 7 * 24 * time.Hour
+
+func (o *execution) awaitWindow(ctx workflow.Context) error {
+	for {
+		open, err := executeWaitWithResult(ctx, o, windows.AwaitWindow,
+			o.beginWait(ctx, "Keep to the maintenance window and to freezes", windowWait))
+		if o.windowStep = len(o.progress.Done); open || err != nil {
+			return err
+		}
+	}
+}
+
+// awaitWindowAgain does nothing where awaitWindow was the step before.
+func (o *execution) awaitWindowAgain(ctx workflow.Context) error {
+	return when(o.windowStep != len(o.progress.Done), o.awaitWindow)(ctx)
 }
 
 // haltLimit is how long a machine that is on its way out gets to be replaced, before its rollout is halted all the same.
@@ -106,6 +126,9 @@ func (o *execution) correctAddonDrift(ctx workflow.Context) error {
 		return err
 	}
 	o.warn(drift.Warning)
+	if err := when(o.InWindow && len(drift.Addons) > 0, o.awaitWindow)(ctx); err != nil {
+		return err
+	}
 	for _, name := range drift.Addons {
 		o.enter(ctx, cluster.Updating)
 		if err := o.installAddon(ctx, "Install the add-on "+name+" again", contract.Addon{Name: name}, true); err != nil {

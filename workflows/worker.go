@@ -27,7 +27,7 @@ func Register(registry interface{ RegisterWorkflow(workflow any) }) {
 	for _, workflow := range []any{
 		CreateCluster, UpdateCluster, ImportCluster, DeleteCluster, IssueBootstrapToken,
 		RemoveHost, ReplaceHost, ReinstateHost, MaintainHost, PauseCluster, ResumeCluster, BackupCluster, RestoreCluster,
-		AssignHost, ChangeHostPool, Sweep, CheckHealth, ReadVersions, UpdateAgents, StartBackups,
+		AssignHost, ChangeHostPool, Sweep, CheckHealth, ReadVersions, UpdateAgents, StartBackups, MaintainClusters, Rollout,
 	} {
 		registry.RegisterWorkflow(workflow)
 	}
@@ -88,7 +88,7 @@ func schedule(ctx context.Context, b *backend.Backend) error {
 	intervals := map[string]time.Duration{
 		operation.Sweep: b.Config.Worker.SweepInterval, operation.CheckHealth: b.Config.Worker.HealthInterval,
 		operation.ReadVersions: b.Config.Worker.VersionsInterval, operation.UpdateAgents: b.Config.Worker.AgentsInterval,
-		operation.StartBackups: b.Config.Worker.BackupsInterval,
+		operation.StartBackups: b.Config.Worker.BackupsInterval, operation.MaintainClusters: b.Config.Worker.MaintenanceInterval,
 	}
 	for workflow, every := range intervals {
 		id := operation.ScheduleID(b.Temporal.TaskQueue, workflow)

@@ -52,6 +52,16 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations: {summary: "Clusters' backups have failed, or are overdue. See slipway list -A."}
+      - alert: SlipwayRolloutHalted
+        expr: max(slipway_rollouts{state="halted"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "A rollout has halted. See slipway audit -A --type rollout.halted."}
+      - alert: SlipwayWebhooksFailing
+        expr: max(slipway_webhook_deliveries_retrying) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "A webhook does not take its events. See slipway webhook deliveries."}
       - alert: SlipwayEndOfLife
         expr: max by (concern) (slipway_cluster_concerns{concern=~"end-of-life|near-end-of-life"}) > 0
         for: 1h

@@ -26,30 +26,37 @@ func BenchmarkList(b *testing.B) {
 	var small, large []float64
 	onStack(b, false, func(u *stacktest.User) {
 		u.Run(`echo '{name: real, template: simulated}' | slipway create -f - && slipway-dev kill worker`)
-		p99 := func(count int) float64 {
+		among := func(count int) float64 {
 			u.Run(`psql "$1" -c "$2"`, u.Stack.DatabaseURL("postgres"), fmt.Sprintf(copies, count))
-			random, took := rand.New(rand.NewPCG(1, 1)), make([]float64, 1000)
-			for i := range took {
+			random := rand.New(rand.NewPCG(1, 1))
+			return p99(u, 1000, func(int) string {
 				cursor := base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "default/c%05d/z", random.IntN(count-100)))
-				request, err := http.NewRequestWithContext(b.Context(), http.MethodGet,
-					u.Stack.Server()+"/v1/orgs/default/clusters?limit=100&cursor="+cursor, nil)
-				require.NoError(b, err)
-				request.Header.Set("Authorization", "Bearer "+u.Stack.Token)
-				took[i] = 1000 * seconds(func() {
-					response, err := http.DefaultClient.Do(request)
-					require.NoError(b, err)
-					defer response.Body.Close()
-					page, err := io.ReadAll(response.Body)
-					require.NoError(b, err)
-					require.Greater(b, len(page), 100*100, "a whole page")
-				})
-			}
-			slices.Sort(took)
-			return took[len(took)*99/100]
+				return "/v1/orgs/default/clusters?limit=100&cursor=" + cursor
+			})
 		}
 		for range *runs {
-			small, large = append(small, p99(1000)), append(large, p99(10_000))
+			small, large = append(small, among(1000)), append(large, among(10_000))
 		}
 	})
 	report(b, "list_growth", median(large)/median(small), 1.5, "p99 at 10,000 %.1f ms, at 1,000 %.1f ms", large, small)
+}
+
+// p99 asks for so many pages of 100 items, one after another, and returns the 99th percentile in milliseconds.
+func p99(u *stacktest.User, count int, path func(int) string) float64 {
+	took := make([]float64, count)
+	for i := range took {
+		request, err := http.NewRequestWithContext(u.T.Context(), http.MethodGet, u.Stack.Server()+path(i), nil)
+		require.NoError(u.T, err)
+		request.Header.Set("Authorization", "Bearer "+u.Stack.Token)
+		took[i] = 1000 * seconds(func() {
+			response, err := http.DefaultClient.Do(request)
+			require.NoError(u.T, err)
+			defer response.Body.Close()
+			page, err := io.ReadAll(response.Body)
+			require.NoError(u.T, err)
+			require.Greater(u.T, len(page), 100*100, "a whole page")
+		})
+	}
+	slices.Sort(took)
+	return took[len(took)*99/100]
 }

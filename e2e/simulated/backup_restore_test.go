@@ -80,7 +80,7 @@ func TestABadBackupIsRefusedWithNothingChanged(t *testing.T) {
 	u.checkRestored("a", "sim-first", "sim-a")
 	u.Run(`slipway restore a --dry-run --from "$1"`, id)
 	assert.Equal(t, http.StatusNotFound, u.request(http.MethodGet, "/snapshots/"+u.Cluster("a").Operation.ID, "").status)
-	u.checkPromise(u.failedOperations("a")...)
+	u.checkPromise(u.failedOperations()...)
 }
 
 func TestARestoreThatIsTerminatedHalfway(t *testing.T) {
@@ -120,5 +120,5 @@ func TestARestoreThatIsTerminatedHalfway(t *testing.T) {
 	assert.Contains(t, u.kubectl("a", `get kubeadmconfigs -o yaml`), `value: "7"`)
 	assert.Contains(t, u.Fail(withFile, "description: alive"), "takes no file")
 	u.checkRestored("a", "sim-spare", "sim-a", "sim-b")
-	u.checkPromise(u.failedOperations("a")...)
+	u.checkPromise(u.failedOperations()...)
 }

@@ -137,11 +137,14 @@ func TestScheduledBackups(t *testing.T) {
 
 	// It has missed many, and gets one. That is slower than a connection may be to open, and an update passes it.
 	u.inside("a", `create configmap `+standin.SlowSnapshots)
-	u.editBackupRecord("a", `'dueAt', now() - interval '9 years'`)
-	assert.Contains(t, u.Run(`slipway list`), "backup overdue")
-	u.startDueBackups()
+	aloneWithSchedulers(func() {
+		u.editBackupRecord("a", `'dueAt', now() - interval '9 years'`)
+		assert.Contains(t, u.Run(`slipway list`), "backup overdue")
+		u.startDueBackups()
+	})
 	u.Await(patience, `slipway history a | grep BackupCluster`, "running", "schedule")
 	u.startDueBackups()
+	assert.Len(t, u.events(`--type backup.overdue`), 1)
 	u.apply("a", file+"version: 1.33\ndescription: meanwhile\n")
 	assert.Empty(t, u.backups())
 	u.inside("a", `delete configmap `+standin.SlowSnapshots)
@@ -177,12 +180,13 @@ func TestScheduledBackups(t *testing.T) {
 	u.startDueBackups()
 	assert.Zero(t, u.Cluster("a").Backup.DueAt)
 	assert.Equal(t, 3, strings.Count(u.Run(`slipway history a`), "BackupCluster"))
-	u.checkPromise(u.failedOperations("a")...)
+	u.checkPromise(u.failedOperations()...)
 }
 
-func (u *user) failedOperations(cluster string) []string {
+// failedOperations returns those of the cluster a.
+func (u *user) failedOperations() []string {
 	var ids []string
-	for _, op := range stacktest.JSON[[]client.Operation](u.User, `slipway history "$1" -o json`, cluster) {
+	for _, op := range stacktest.JSON[[]client.Operation](u.User, `slipway history a -o json`) {
 		if op.State == client.Failed {
 			ids = append(ids, op.ID)
 		}

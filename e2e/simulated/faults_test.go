@@ -61,6 +61,7 @@ func TestFaults(t *testing.T) {
 			beside.Go(func() {
 				t.Run("gateway", func(t *testing.T) {
 					gateway = newUser(t).startFaultInjector(f)
+					gateway.lifeInARollout()
 					gateway.lifeOnTheGateway()
 				})
 			})
@@ -72,7 +73,10 @@ func TestFaults(t *testing.T) {
 			s.rolloutAndDeletes()
 			s.lifeOfAnImport()
 			s.lifeInPlace()
-			s.do(operation.StartBackups, "")
+			aloneWithSchedulers(func() {
+				s.do(operation.StartBackups, "")
+				s.do(operation.MaintainClusters, "")
+			})
 			s.do(operation.Sweep, "")
 			s.do(operation.CheckHealth, "")
 			s.do(operation.ReadVersions, "")
@@ -178,6 +182,30 @@ func (s *faultInjector) lifeOnTheGateway() {
 	u.Await(patience, `curl -fsS -H "Authorization: Bearer $SLIPWAY_TOKEN" "$SLIPWAY_SERVER`+u.clusters()+`/far/import-manifest" >manifest`)
 	u.runTunnel("manifest", "far")
 	imported()
+	u.checkPromise()
+}
+
+// lifeInARollout has an update that looks for its window, and a rollout with an approval.
+func (s *faultInjector) lifeInARollout() {
+	u := s.worker.user
+	u.apply("member", "pools: []\nlabels: {env: prod}\n")
+	s.worker.origin.InWindow = true
+	s.do(operation.UpdateCluster, "name: member, template: simulated, pools: [], labels: {env: prod}")
+	s.worker.origin.InWindow = false
+	const rollout = "name: r, selector: {env: prod}, patch: {description: new}, waves: [{count: 1, approvers: [ada]}]"
+	if s.fault == cancelAt {
+		assert.True(u.T, temporal.IsCanceledError(s.try("rollout", operation.Rollout, rollout)))
+		assert.Equal(u.T, "member:1:skipped", u.members("r"))
+		return
+	}
+	finished := s.begin(operation.Rollout, rollout)
+	u.Await(patience, `slipway rollout get r`, "ada to approve")
+	u.Run(`temporal workflow signal --name approve --input '{"by": "ada"}' --workflow-id "$1"`,
+		stacktest.JSON[client.Rollout](u.User, `slipway rollout get r -o json`).WorkflowID)
+	finished()
+	assert.Equal(u.T, "member:1:succeeded", u.members("r"))
+	assert.Len(u.T, u.events(`--rollout r --type operation.started`), 1)
+	assert.Len(u.T, u.events(`--actor ada`), 1)
 	u.checkPromise()
 }
 

@@ -20,9 +20,10 @@ func (u *user) machineOn(cluster, host string) string {
 
 const three = "pools: [{name: workers, count: 3, labels: {tier: web}}]\n"
 
-// threeWorkers builds a cluster on sim-a, sim-b and sim-c. It returns a check that their machines are still the same, and at rest.
-func (u *user) threeWorkers(name string) (checkKept func()) {
+// threeWorkers builds the cluster a on sim-a, sim-b and sim-c. It returns a check that their machines are still the same, and at rest.
+func (u *user) threeWorkers() (checkKept func()) {
 	u.T.Helper()
+	const name = "a"
 	u.apply(name, onHosts+three, "--no-wait")
 	u.enrol(name, "control-plane", "first")
 	u.enrol(name, "workers", "a", "b", "c")
@@ -41,7 +42,7 @@ func (u *user) threeWorkers(name string) (checkKept func()) {
 func TestAnUpdateInPlaceThatFailsHalfwayCanBeTakenBack(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	checkKept := u.threeWorkers("a")
+	checkKept := u.threeWorkers()
 	const labels = `kubectl --kubeconfig kubeconfig get nodes -l slipway-test -o name`
 	const digests = `get slipwayhosts -o jsonpath='{.items[*].status.agent.node.digest}'`
 
@@ -71,7 +72,7 @@ func TestAnUpdateInPlaceThatFailsHalfwayCanBeTakenBack(t *testing.T) {
 func TestAnUpdateInPlaceThatIsTerminatedReplacesNothing(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	checkKept := u.threeWorkers("a")
+	checkKept := u.threeWorkers()
 	s := u.startFaultInjector(terminateAfter)
 	for i, activity := range []string{"UpdateHosts", "Commit", "Apply"} {
 		// This is what a worker leaves that dies while it tells Cluster API.
@@ -89,7 +90,7 @@ func TestAnUpdateInPlaceThatIsTerminatedReplacesNothing(t *testing.T) {
 func TestHostMaintenance(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	checkKept := u.threeWorkers("a")
+	checkKept := u.threeWorkers()
 	const cordoned = `kubectl --kubeconfig kubeconfig get nodes -o jsonpath='{.items[?(@.spec.unschedulable)].metadata.name}'`
 	u.enrol("a", "workers", "spare")
 	u.Await(patience, `slipway hosts a | grep sim-spare`, "Available")

@@ -2,14 +2,17 @@ package simulated
 
 import (
 	"regexp"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/interceptor"
 
 	"github.com/slipway/slipway/client"
 	"github.com/slipway/slipway/dev/simulator"
 	"github.com/slipway/slipway/dev/stacktest"
+	"github.com/slipway/slipway/internal/operation"
 )
 
 // rack adds simulated hosts to the organization's pool.
@@ -72,4 +75,19 @@ func TestThePool(t *testing.T) {
 	u.Await(patience, `slipway org delete "$SLIPWAY_ORG"`)
 	u.sweep()
 	u.Await(patience, `test -z "$(kubectl get namespaces -l slipway.dev/organization="$SLIPWAY_ORG")"`)
+}
+
+func TestAnAssignmentThatAnotherRequestHasJustMade(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.rack("wanted")
+	u.apply("a", onHosts, "--no-wait")
+	u.Await(patience, `slipway get a`, "workers: 0 of 1 hosts")
+	w := u.startWorker([]interceptor.WorkerInterceptor{&beforeActivity{name: "AssignHost", do: sync.OnceFunc(func() {
+		_, log, err := u.Try(`slipway hosts assign sim-wanted a --role workers`)
+		assert.NoError(t, err, log)
+	})}})
+	_, err := w.run(operation.AssignHost, "name: a, host: sim-wanted, role: workers")
+	assert.NoError(t, err)
+	u.Run(`slipway delete a --yes`)
 }

@@ -95,6 +95,7 @@ func TestTerraform(t *testing.T) {
 	assert.Empty(t, stacktest.JSON[[]client.Cluster](u.User, `slipway list -o json`))
 	u.checkPromise()
 	u.backUpByTerraform()
+	u.runAFleetByTerraform()
 }
 
 const backedUpCluster = `
@@ -139,4 +140,38 @@ func (u *user) backUpByTerraform() {
 	want("first", address)
 	u.Run(`tofu destroy -auto-approve`)
 	assert.Contains(t, u.Fail(location), "no backup location")
+}
+
+const fleetResources = `
+resource "slipway_freeze" "f" {
+  name  = "later"
+  from  = "2098-01-01"
+  until = "2099-01-01"
+}
+resource "slipway_webhook" "w" {
+  name   = "hook"
+  url    = "http://127.0.0.1:1"
+  secret = { secret_ref = "key" }
+  events = ["rollout.halted"]
+}
+resource "slipway_cluster" "c" {
+  name        = "c"
+  template    = "simulated"
+  pools       = []
+  maintenance = { window = "00:00-24:00", time_zone = "Europe/Berlin" }
+  %s
+}
+`
+
+func (u *user) runAFleetByTerraform() {
+	const apply = `tofu apply -auto-approve`
+	u.Write("a.tf", fmt.Sprintf(fleetResources, ""))
+	u.Run(`echo "whsec_$(head -c 32 /dev/urandom | base64)" | slipway secret set key && ` + apply + ` && tofu plan -detailed-exitcode`)
+	assert.Regexp(u.T, `(?s)rollout.halted.*later`, u.Run(`slipway webhook list && slipway freeze list`))
+	u.Run(`slipway rollout start named --all --patch '{displayName: Named}'`)
+	assert.Regexp(u.T, `the\s+rollout\s+named\s+has\s+changed\s+displayName`, u.Fail(apply))
+	u.Write("a.tf", fmt.Sprintf(fleetResources, "revert_rollouts = true"))
+	u.Run(apply)
+	assert.Empty(u.T, u.Cluster("c").DisplayName)
+	assert.Contains(u.T, u.Run(`tofu destroy -auto-approve`), "3 destroyed")
 }

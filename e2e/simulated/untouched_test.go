@@ -110,7 +110,7 @@ func testStopsBeforeTheFirstEffect(t *testing.T) {
 	}
 	assert.ElementsMatch(t, []string{
 		operation.Sweep, operation.CheckHealth, operation.ReadVersions, operation.UpdateAgents, operation.StartBackups,
-		operation.ChangeHostPool,
+		operation.ChangeHostPool, operation.MaintainClusters, operation.Rollout,
 	}, kinds, "every kind of operation needs a row here")
 
 	assert.ErrorContains(t, s.try(only+"nothing", operation.UpdateCluster, own+", version: '1.2'"), "version")

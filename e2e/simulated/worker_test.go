@@ -19,6 +19,7 @@ import (
 	"github.com/slipway/slipway/dev/backendtest"
 	"github.com/slipway/slipway/dev/stacktest"
 	"github.com/slipway/slipway/internal/backend"
+	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/workflows"
 )
 
@@ -28,12 +29,14 @@ type worker struct {
 
 	user    *user
 	started atomic.Int64
+	// origin goes with the workflows that it starts, as the API's does.
+	origin contract.Origin
 }
 
 func (u *user) startWorker(interceptors []interceptor.WorkerInterceptor, flags ...string) *worker {
 	u.T.Helper()
 	flags = append(flags, "--temporal-task-queue="+u.organization, "--worker-sweep-interval=8760h", "--worker-health-interval=8760h",
-		"--worker-agents-interval=8760h", "--worker-backups-interval=8760h")
+		"--worker-agents-interval=8760h", "--worker-backups-interval=8760h", "--worker-maintenance-interval=8760h")
 	w := &worker{Backend: backendtest.Open(u.User, flags...), user: u}
 	ctx, stop := context.WithCancel(context.Background())
 	started := make(chan struct{})
@@ -56,6 +59,9 @@ func (w *worker) start(workflow, fields string) temporal.WorkflowRun {
 	options := temporal.StartWorkflowOptions{
 		ID: fmt.Sprint(w.user.organization, "-", w.started.Add(1)), TaskQueue: w.Config.Temporal.TaskQueue,
 	}
+	if w.origin != (contract.Origin{}) {
+		options.Memo = map[string]any{contract.MemoKey: w.origin}
+	}
 	run, err := w.Temporal.ExecuteWorkflow(w.user.T.Context(), options, workflow, json.RawMessage(input))
 	require.NoError(w.user.T, err)
 	return run
@@ -71,6 +77,16 @@ func (w *worker) await(run temporal.WorkflowRun) error {
 	ctx, cancel := context.WithTimeout(w.user.T.Context(), patience)
 	defer cancel()
 	return run.Get(ctx, nil)
+}
+
+var schedulers sync.Mutex
+
+// aloneWithSchedulers is for a test that makes work due and has it started, or that runs a scheduler on a worker of its own.
+// A scheduler starts every organization's work on its own task queue, where another test's faults would strike that.
+func aloneWithSchedulers(do func()) {
+	schedulers.Lock()
+	defer schedulers.Unlock()
+	do()
 }
 
 // workersLog is beside the logs of the stack's components.

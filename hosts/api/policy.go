@@ -40,6 +40,9 @@ type HostSettings struct {
 	Users []User `json:"users,omitempty"`
 	// +optional
 	Preflight Preflight `json:"preflight,omitzero"`
+	// MaintenanceWindow, on the clocks of TimeZone, is when a control plane may restart to renew its certificates.
+	MaintenanceWindow string `json:"maintenanceWindow,omitempty"`
+	TimeZone          string `json:"timeZone,omitempty"`
 	// CredentialsSecretName names the Secret that holds the passwords. It must carry the label
 	// cluster.x-k8s.io/cluster-name.
 	CredentialsSecretName string `json:"credentialsSecretName,omitempty"`

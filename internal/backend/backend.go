@@ -18,7 +18,9 @@ import (
 	"github.com/slipway/slipway/internal/operation/admission"
 	"github.com/slipway/slipway/internal/operation/inspect"
 	"github.com/slipway/slipway/internal/operation/locations"
+	"github.com/slipway/slipway/internal/operation/rollouts"
 	"github.com/slipway/slipway/internal/operation/temporalclient"
+	"github.com/slipway/slipway/internal/operation/webhooks"
 	"github.com/slipway/slipway/internal/platform/agents"
 	"github.com/slipway/slipway/internal/platform/config"
 	"github.com/slipway/slipway/internal/platform/dialguard"
@@ -42,6 +44,8 @@ type Backend struct {
 	Locations  locations.Locations
 	Reviewer   admission.Reviewer
 	Operations *operation.Manager
+	Rollouts   rollouts.Manager
+	Webhooks   webhooks.Sender
 	Agents     *agents.Folder
 }
 
@@ -83,6 +87,8 @@ func Open(ctx context.Context, c config.Config, builtIn fs.FS, t *telemetry.Tele
 		DB: b.DB, Management: b.Management, Temporal: b.Temporal, Reviewer: b.Reviewer, Telemetry: t,
 		Deadlines: c.Deadlines, APIURL: c.API.URL, LargeFiles: admission.NewSlots(1),
 	}
+	b.Rollouts = rollouts.Manager{Manager: b.Operations}
+	b.Webhooks = webhooks.Sender{DB: b.DB, Secrets: b.Management.Secrets, Guard: b.Guard}
 	return b, nil
 }
 

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg/desiredstate"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -47,6 +48,10 @@ type ControlPlane struct {
 		Kubeadm *struct {
 			ClusterConfiguration bootstrapv1.ClusterConfiguration `json:"clusterConfiguration"`
 		} `json:"kubeadmConfigSpec"`
+		Rollout struct {
+			Before controlplanev1.KubeadmControlPlaneRolloutBeforeSpec `json:"before"`
+			After  metav1.Time                                         `json:"after"`
+		} `json:"rollout"`
 	} `json:"spec"`
 	Status struct {
 		ObservedGeneration int64              `json:"observedGeneration"`

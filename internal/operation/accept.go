@@ -7,7 +7,6 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/slipway/slipway/internal/model/contract"
@@ -65,11 +64,18 @@ func (m *Manager) recordRefusal(ctx context.Context, r *request, state resource.
 	if err := m.CleanUp(ctx, r.op); err != nil {
 		return err
 	}
-	if err := m.DB.Operations.Add(ctx, r.op); err != nil {
+	if err := m.DB.Transact(ctx, func(tx *postgres.DB) error { return r.record(ctx, tx) }); err != nil {
 		return err
 	}
 	m.Telemetry.Operations.WithLabelValues(r.op.Kind, string(state)).Inc()
 	return nil
+}
+
+func (r *request) record(ctx context.Context, tx *postgres.DB) error {
+	if err := tx.Operations.Add(ctx, r.op); err != nil {
+		return err
+	}
+	return audit(ctx, tx, r.op)
 }
 
 // cancelled reads only what the history and the clean-up need of a cancelled request.
@@ -93,23 +99,16 @@ var plainID = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,199}$`)
 func (m *Manager) newRequest(ctx context.Context, in Request) (*request, error) {
 	r := &request{Manager: m, Request: in, release: func() {}, op: postgres.Operation{
 		ID: in.WorkflowID, WorkflowID: in.WorkflowID, FirstRunID: in.FirstRunID, RunID: in.RunID,
-		Kind: in.Kind, Requester: in.Origin.Requester, Digest: in.Origin.Digest, State: resource.Running, RequestedAt: in.Requested,
+		Kind: in.Kind, Digest: in.Origin.Digest, State: resource.Running, RequestedAt: in.Requested,
 	}}
 	if _, err := m.DB.Operations.Get(ctx, r.op.ID); err == nil || !plainID.MatchString(r.op.ID) {
 		r.op.ID = in.FirstRunID
 	} else if !errors.Is(err, postgres.ErrNotFound) {
 		return nil, err
 	}
-	if r.op.Requester == "" {
-		started, err := m.Temporal.StartOf(ctx, r.op.WorkflowID, r.op.RunID)
-		if err != nil {
-			return nil, err
-		}
-		r.op.Requester = "temporal:" + started.GetIdentity()
-	}
-	// The requester goes into commit messages and events, a line each.
-	r.op.Requester = strings.Join(strings.Fields(r.op.Requester[:min(len(r.op.Requester), 200)]), " ")
-	return r, nil
+	origin, err := m.OriginOf(ctx, in.Origin, in.WorkflowID, in.RunID)
+	r.op.Requester, r.op.Source = origin.Requester, origin.Source
+	return r, err
 }
 
 func (m *Manager) decide(ctx context.Context, r *request) error {
@@ -145,7 +144,7 @@ func (m *Manager) decide(ctx context.Context, r *request) error {
 		accepted := &r.op.Acceptance
 		accepted.Operation, accepted.Name, accepted.Organization = r.op.ID, r.op.ClusterName, r.op.Organization
 		accepted.Deadlines = m.Deadlines
-		if err := tx.Operations.Add(ctx, r.op); err != nil || !kind.Exclusive {
+		if err := r.record(ctx, tx); err != nil || !kind.Exclusive {
 			return err
 		}
 		return tx.Operations.SetClusterBefore(ctx, r.op.ID, before)

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/internal/model/cluster"
-	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/planner"
@@ -30,6 +29,7 @@ func init() {
 		Input: reflect.TypeFor[cluster.Spec](), Role: resource.Editor, Exclusive: true, EndsIn: cluster.Running,
 		Preliminary: []string{
 			"TryFlags", "PrepareHosts", "IssueTokens", "LookForHosts", "FindDrift", "FindAddonDrift", "TakeBackup", "PruneBackups",
+			"AwaitWindow",
 		},
 		admit: admitChange, retryInput: fileToRetry,
 		advice: advice{stuck: func(op postgres.Operation) string {
@@ -62,12 +62,11 @@ func fileToRetry(ctx context.Context, db *postgres.DB, c postgres.Cluster, last 
 // admitChange decides a create or an update. A create of a cluster whose create failed, with the
 // same file, is its retry.
 func admitChange(ctx context.Context, r *request) (decision, error) {
-	spec, problems := cluster.Parse(r.Input)
-	r.setTarget(contract.Target{Name: spec.Name, Organization: spec.Organization}, &problems)
-	seen, err := r.currentCluster(ctx)
+	file, seen, err := r.readFile(ctx)
 	if err != nil {
 		return nil, err
 	}
+	spec, problems := file.spec, file.problems
 	if admission.Large(spec, seen) {
 		release, taken := r.LargeFiles.TryTake(r.op.Organization)
 		if !taken {
@@ -84,7 +83,10 @@ func admitChange(ctx context.Context, r *request) (decision, error) {
 			return nil, planner.Plan{}, err
 		}
 		c = cmp.Or(c, &fresh)
-		plan, err := r.Reviewer.Review(ctx, db, spec, problems, *c)
+		if err := r.refuseIfOvertaken(ctx, db, *c, file); err != nil {
+			return nil, planner.Plan{}, err
+		}
+		plan, err := r.Reviewer.ReviewUpgrade(ctx, db, spec, problems, *c, file.version)
 		return c, plan, err
 	}
 	reviewed, plan, err := review(r.DB, seen)
@@ -115,6 +117,9 @@ func admitChange(ctx context.Context, r *request) (decision, error) {
 		c, plan, err := review(tx, c)
 		if err == nil {
 			err = r.checkControlPlaneChange(ctx, tx, *c, plan)
+		}
+		if err == nil && file.automatic {
+			err = r.recordEdits(ctx, tx, *c, spec)
 		}
 		if err != nil {
 			return err
@@ -151,7 +156,7 @@ func (r *request) takeChange(ctx context.Context, tx *postgres.DB, c *postgres.C
 	if c.Paused && slices.ContainsFunc(v.Steps, func(s planner.Step) bool { return len(s.Roles) > 0 }) {
 		return failure.New(failure.WrongStatus, "%s is paused, so its machines cannot change; run slipway resume %[1]s first", c.Name)
 	}
-	r.op.Acceptance.Recovers = c.Status == cluster.UpdateError
+	r.op.Acceptance.Recovers, r.op.Acceptance.InWindow = c.Status == cluster.UpdateError, r.Origin.InWindow && !v.Building
 	r.op.Acceptance.Backup = backupBefore(v, r.op.Acceptance.Recovers)
 	if err := takeFile(ctx, tx, c, spec, v.Resolved); err != nil {
 		return err

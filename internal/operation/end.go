@@ -85,7 +85,13 @@ func endLocked(ctx context.Context, tx *postgres.DB, id string, end Ending) (boo
 			ended.State = resource.Cancelled
 		}
 	}
-	return true, errors.Join(err, tx.Operations.End(ctx, ended))
+	if err := errors.Join(err, tx.Operations.End(ctx, ended)); err != nil {
+		return false, err
+	}
+	if ended, err = tx.Operations.Get(ctx, id); err != nil {
+		return false, err
+	}
+	return true, audit(ctx, tx, ended)
 }
 
 // hadEffect is always true of an exclusive operation that a release without ClusterBefore has accepted.

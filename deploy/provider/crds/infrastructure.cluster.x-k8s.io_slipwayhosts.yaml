@@ -285,6 +285,10 @@ spec:
                     description: Interface carries the node's traffic. The default
                       is that of the default route.
                     type: string
+                  maintenanceWindow:
+                    description: MaintenanceWindow, on the clocks of TimeZone, is
+                      when a control plane may restart to renew its certificates.
+                    type: string
                   mirror:
                     description: Mirror is laid out like Kubernetes' release downloads,
                       which are the default.
@@ -382,6 +386,8 @@ spec:
                     items:
                       type: string
                     type: array
+                  timeZone:
+                    type: string
                   users:
                     items:
                       description: A User can log in to the host over SSH.

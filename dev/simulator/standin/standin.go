@@ -102,7 +102,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (c *Cluster) describe(w http.ResponseWriter, path string) error {
 	out := json.NewEncoder(w)
 	switch path {
-	case "", "readyz":
+	// In protobuf, nothing is a document with no schemas. Helm wants one.
+	case "", "readyz", "openapi/v2":
 		return nil
 	case "version":
 		return out.Encode(version.Info{GitVersion: c.version()})

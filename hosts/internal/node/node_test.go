@@ -156,3 +156,16 @@ func TestDue(t *testing.T) {
 		assert.Equal(t, want, Due(&x509.Certificate{NotBefore: now.Add(-c[0]), NotAfter: now.Add(c[1])}, now, renewalWindow), c)
 	}
 }
+
+func TestARenewalWaitsForTheWindowUntilItIsUrgent(t *testing.T) {
+	var n Node
+	n.Settings.MaintenanceWindow, n.Settings.TimeZone = "Sat 02:00-06:00", "Asia/Tokyo"
+	open := time.Date(2027, 1, 8, 18, 0, 0, 0, time.UTC)
+	closed := open.Add(12 * time.Hour)
+	left := func(days int) *x509.Certificate {
+		return &x509.Certificate{NotBefore: open.AddDate(-1, 0, days), NotAfter: open.AddDate(0, 0, days)}
+	}
+	assert.Equal(t, []bool{false, true, false, true},
+		[]bool{n.renews(left(40), open), n.renews(left(20), open), n.renews(left(20), closed), n.renews(left(10), closed)})
+	assert.True(t, Node{}.renews(left(20), closed))
+}

@@ -56,6 +56,8 @@ type History struct {
 	Current *Resolved
 	// Running is set after a failed upgrade of the control plane. It is the last step with the version that still answers.
 	Running *Resolved
+	// Upgrade is a version to go to, although the file would also allow the one that the cluster has.
+	Upgrade string
 }
 
 // StateAt returns the latest of the cluster's states that has a version, or nil.
@@ -71,7 +73,7 @@ func (h *History) StateAt(version string) *Resolved {
 // KeptVersion returns the version that the cluster has, or is heading for, if the file still allows it.
 func (h *History) KeptVersion(s Spec) string {
 	switch {
-	case h == nil || s.Channel != h.Asked.Channel:
+	case h == nil || s.Channel != h.Asked.Channel || h.Upgrade != "":
 		return ""
 	case s.Version == h.Asked.Version:
 		return h.Wanted.Version
@@ -90,7 +92,7 @@ func Resolve(s Spec, o Offer) (Resolved, document.Problems) {
 	r.Organization, r.Template, r.TemplateRevision = Owner(s), cmp.Or(s.Template, HostsProvider), o.Template.Revision
 	r.Install, r.OnFailure = cmp.Or(s.Install, "auto"), cmp.Or(s.OnFailure, "keep")
 	if r.Version = o.Before.KeptVersion(s); r.Version == "" {
-		r.Version = v.chooseVersion(o, s.Version, s.Channel)
+		r.Version = v.chooseVersion(o, o.Before.askedVersion(s), s.Channel)
 	}
 	r.fillIn(o.Template.Defaults)
 	r.Addons = expandBuiltIn(r.Addons, r.Version, o.Before)
@@ -116,10 +118,14 @@ func ResolveImported(s Spec, before *History) (Resolved, document.Problems) {
 	var v validator
 	allowed := Spec{
 		Name: s.Name, Organization: s.Organization, DisplayName: s.DisplayName, Description: s.Description, Labels: s.Labels,
-		Addons: s.Addons, DeletionProtection: s.DeletionProtection,
+		Addons: s.Addons, DeletionProtection: s.DeletionProtection, Maintenance: s.Maintenance,
+	}
+	if s.Maintenance.AutoPatch {
+		v.Add("maintenance.autoPatch", "cannot be set for an imported cluster, which Slipway does not upgrade")
 	}
 	for _, field := range Differences(allowed, s) {
-		v.Add(field, "cannot be set for an imported cluster, which takes displayName, description, labels, addons and deletionProtection")
+		v.Add(field, "cannot be set for an imported cluster, which takes displayName, description, labels, addons, maintenance and "+
+			"deletionProtection")
 	}
 	r := Resolved{Spec: Clone(allowed), Imported: true}
 	r.Organization, r.Addons = Owner(s), slices.DeleteFunc(r.Addons, func(a Addon) bool { return a.Disabled })

@@ -48,6 +48,7 @@ type Spec struct {
 	OIDC                OIDC              `json:"oidc,omitzero" doc:"An issuer whose tokens the cluster accepts."`
 	Repair              Repair            `json:"repair,omitzero"`
 	Backup              Backup            `json:"backup,omitzero" doc:"Backups of the cluster's etcd. It needs a kubeadm control plane that runs its own etcd."`
+	Maintenance         Maintenance       `json:"maintenance,omitzero"`
 	Connection          string            `json:"connection,omitempty" enum:"direct,gateway" doc:"With gateway, hosts need only outbound HTTPS to Slipway, and nothing has to reach them. Own hosts only. Default: direct. A cluster that exists keeps what it has."`
 	UpdateStrategy      string            `json:"updateStrategy,omitempty" enum:"inPlace,replace" doc:"Whether a new version or new flags change each node where it runs, or wipe its host and join it again. Own hosts only. Default: inPlace. A cluster that exists keeps what it has."`
 	DrainTimeoutSeconds int               `json:"drainTimeoutSeconds,omitempty" doc:"How long the drain of one node may take in an update in place or in host maintenance, which then fails. Own hosts only. Default: 600."`

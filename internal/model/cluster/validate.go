@@ -64,6 +64,7 @@ func Validate(s Spec) document.Problems {
 	v.patches(s.Patches)
 	v.oidc(s.OIDC)
 	v.backup(s)
+	v.maintenance(s.Maintenance)
 	if after := s.Repair.AfterSeconds; after != 0 {
 		v.between("repair.afterSeconds", after, 1, 86400)
 	}

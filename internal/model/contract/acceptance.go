@@ -33,6 +33,8 @@ type Acceptance struct {
 
 	// Recovers is set where an update follows one that failed.
 	Recovers bool `json:"recovers,omitempty"`
+	// InWindow is set where no disruptive step may begin outside the maintenance window, or during a freeze.
+	InWindow bool `json:"inWindow,omitempty"`
 
 	// Displaced is the operation that a delete took the cluster from, and Joined the delete that it joins.
 	Displaced string `json:"displaced,omitempty"`
@@ -136,6 +138,11 @@ type Change struct {
 	DropsAddons bool    `json:"dropsAddons,omitempty"`
 	// Dropped names those that are known to go. A failed operation may have left others.
 	Dropped []string `json:"dropped,omitempty"`
+}
+
+// Disrupts reports whether the change concerns machines, add-ons or the hosts' connection.
+func (c Change) Disrupts() bool {
+	return len(c.Roles)+len(c.InPlace)+len(c.Addons)+len(c.Dropped) > 0 || c.Reconnects
 }
 
 // An Addon is one add-on of a change.

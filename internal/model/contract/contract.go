@@ -32,6 +32,12 @@ type SecretName struct {
 // ScheduleRequester is the requester of scheduled backups.
 const ScheduleRequester = "backup.schedule"
 
+// PatchRequester is the requester of automatic patches. RolloutRequester is followed by a rollout's name.
+const (
+	PatchRequester   = "maintenance.autoPatch"
+	RolloutRequester = "rollout:"
+)
+
 // MemoKey is where an Origin is in a workflow's memo.
 const MemoKey = "slipway"
 
@@ -48,6 +54,16 @@ type Origin struct {
 	FailedAt time.Time `json:"failedAt,omitzero"`
 	// Server is the address of the API that the request came to.
 	Server string `json:"server,omitempty"`
+	// Source is the address that it came from.
+	Source string `json:"source,omitempty"`
+	// InWindow has an update disrupt the cluster only in its maintenance window, and outside freezes.
+	InWindow bool `json:"inWindow,omitempty"`
+	// Reverts lets an update's file undo what rollouts have done.
+	Reverts bool `json:"reverts,omitempty"`
+	// Rollout is the ID of the one that an update is part of. Its record then has the edits to make.
+	Rollout string `json:"rollout,omitempty"`
+	// Patch is the version that an automatic patch goes to.
+	Patch string `json:"patch,omitempty"`
 }
 
 // A Result is what an operation returns.

@@ -25,6 +25,7 @@ const (
 	Protected          Reason = "Protected"
 	InUse              Reason = "InUse"
 	Unreachable        Reason = "Unreachable"
+	Overtaken          Reason = "Overtaken" // the file would undo what a rollout or an automatic patch has done
 	BadBackup          Reason = "BadBackup" // damaged, another cluster's, under another key, or of a version that cannot run
 )
 

@@ -87,7 +87,7 @@ func (p *ordering) settings() {
 	change := func(r *cluster.Resolved) {
 		r.Description, r.Labels, r.Channel, r.Install = p.to.Description, p.to.Labels, p.to.Channel, p.to.Install
 		r.OnFailure, r.DeletionProtection, r.Hosts, r.Repair = p.to.OnFailure, p.to.DeletionProtection, p.to.Hosts, p.to.Repair
-		r.Identity, r.DisplayName, r.Backup = p.to.Identity, p.to.DisplayName, p.to.Backup
+		r.Identity, r.DisplayName, r.Backup, r.Maintenance = p.to.Identity, p.to.DisplayName, p.to.Backup, p.to.Maintenance
 		r.UpdateStrategy, r.DrainTimeoutSeconds = p.to.UpdateStrategy, p.to.DrainTimeoutSeconds
 	}
 	changed := p.at

@@ -31,7 +31,7 @@ func HostSettings(c cluster.Resolved) (hosts.HostSettings, map[string]cluster.Se
 		Proxy: hosts.Proxy{
 			URL: h.Proxy.URL, NoProxy: h.Proxy.NoProxy, Username: h.Proxy.Username, PasswordKey: keyOf("proxy", h.Proxy.Password),
 		},
-		Preflight: hosts.Preflight(h.Preflight),
+		Preflight: hosts.Preflight(h.Preflight), MaintenanceWindow: c.Maintenance.Window, TimeZone: c.Maintenance.TimeZone,
 	}
 	for i, registry := range h.Registries {
 		settings.Registries = append(settings.Registries, hosts.Registry{

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/document"
 	"github.com/slipway/slipway/internal/model/kubeversion"
 )
 
@@ -101,14 +102,21 @@ func DriftOf(prefix string, drift []string) []string {
 
 // A Plan is what applying a file would do.
 type Plan struct {
-	Name         string     `json:"name"`
-	Organization string     `json:"organization"`
-	Action       Action     `json:"action" enum:"create,update,resume,wait,none"`
-	ETag         string     `json:"etag,omitempty" doc:"For If-Match, so that what is applied is what was planned."`
-	Steps        []PlanStep `json:"steps,omitempty"`
-	Drift        []string   `json:"drift,omitempty" doc:"How the cluster differs from its commit. Applying the file corrects all entries but those that begin with node:."`
-	Warnings     []string   `json:"warnings,omitempty"`
-	Operation    string     `json:"operation,omitempty" doc:"The operation that has the cluster now."`
+	Name         string      `json:"name"`
+	Organization string      `json:"organization"`
+	Action       Action      `json:"action" enum:"create,update,resume,wait,none"`
+	ETag         string      `json:"etag,omitempty" doc:"For If-Match, so that what is applied is what was planned."`
+	Steps        []PlanStep  `json:"steps,omitempty"`
+	Drift        []string    `json:"drift,omitempty" doc:"How the cluster differs from its commit. Applying the file corrects all entries but those that begin with node:."`
+	Warnings     []string    `json:"warnings,omitempty"`
+	Operation    string      `json:"operation,omitempty" doc:"The operation that has the cluster now."`
+	Overtaken    []Overtaken `json:"overtaken,omitempty" doc:"What the file would undo. It is then refused, unless the request says that this is meant."`
+}
+
+// Overtaken is a field that a rollout or an automatic patch has changed, and that a file still has as it was.
+type Overtaken struct {
+	By   string        `json:"by" doc:"rollout:NAME, or maintenance.autoPatch."`
+	Edit document.Edit `json:"edit" doc:"What brings the file up to date."`
 }
 
 // An Action is the kind of thing that a plan does.

@@ -53,12 +53,22 @@ func (r Reviewer) TemplateNames(ctx context.Context, db *postgres.DB) ([]string,
 func (r Reviewer) Review(
 	ctx context.Context, db *postgres.DB, spec cluster.Spec, known document.Problems, c postgres.Cluster,
 ) (planner.Plan, error) {
+	return r.ReviewUpgrade(ctx, db, spec, known, c, "")
+}
+
+// ReviewUpgrade is Review, but takes the cluster to a version even where its file would allow the one that it has.
+func (r Reviewer) ReviewUpgrade(
+	ctx context.Context, db *postgres.DB, spec cluster.Spec, known document.Problems, c postgres.Cluster, version string,
+) (planner.Plan, error) {
 	if known.Concern("organization") || known.Concern("template") {
 		return planner.Plan{}, failure.Refuse(known)
 	}
 	facts := planner.Facts{ID: c.ID, Status: c.Status, Imported: c.Resolved.Imported, Now: time.Now()}
 	if err := gatherHistory(ctx, db, c, &facts); err != nil {
 		return planner.Plan{}, err
+	}
+	if before := facts.Offer.Before; before != nil && version != c.Resolved.Version {
+		before.Upgrade = version
 	}
 	if !facts.Imported {
 		err := errors.Join(r.gatherTemplate(ctx, db, spec, &facts, &known), gatherOrganization(ctx, db, spec, &facts, &known))

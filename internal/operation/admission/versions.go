@@ -141,3 +141,13 @@ func newestPatch(ctx context.Context, client *http.Client, mirror, minor string)
 	}
 	return text, nil
 }
+
+// ReleasesOf returns what a cluster could be upgraded to, as far as that is known without dialling.
+func (r Reviewer) ReleasesOf(ctx context.Context, db *postgres.DB, c cluster.Resolved) cluster.Releases {
+	t, err := r.Template(ctx, db, c.Template)
+	if err != nil {
+		return cluster.Releases{}
+	}
+	reading, _ := r.Versions.Known(ctx, db, MirrorOf(c.Spec, t))
+	return cluster.Offered(t.Releases, reading.Published)
+}

@@ -116,3 +116,18 @@ func (c *Client) Notify(ctx context.Context, workflowID, signal string, status c
 	}
 	return err
 }
+
+// StartOnce starts a workflow on Slipway's own behalf, and reports whether none has had its ID before.
+func StartOnce[Input any](
+	ctx context.Context, c *Client, id, verb string, origin contract.Origin, workflow string, input Input,
+) (bool, error) {
+	_, err := c.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+		ID: id, TaskQueue: c.TaskQueue, Memo: map[string]any{contract.MemoKey: origin},
+		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE, WorkflowExecutionErrorWhenAlreadyStarted: true,
+		StaticSummary: verb + " " + origin.Organization + "/" + origin.Name,
+	}, workflow, input)
+	if _, repeated := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); repeated {
+		return false, nil
+	}
+	return err == nil, err
+}

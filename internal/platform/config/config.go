@@ -28,6 +28,7 @@ type Config struct {
 	OIDC OIDC `mapstructure:"oidc" for:"api"`
 
 	Worker    Worker             `mapstructure:"worker" for:"worker"`
+	Audit     Audit              `mapstructure:"audit" for:"worker"`
 	Git       Git                `mapstructure:"git" for:"worker"`
 	Deadlines contract.Deadlines `mapstructure:"deadlines" for:"worker"`
 }
@@ -53,7 +54,7 @@ type Temporal struct {
 
 // Dial limits the connections that users can make the server open.
 type Dial struct {
-	Allow []string `mapstructure:"allow" doc:"The ranges where imported clusters, chart repositories, backup locations and the endpoints that cluster files name may be. Default: anywhere but loopback. Link-local is never allowed."`
+	Allow []string `mapstructure:"allow" doc:"The ranges where imported clusters, chart repositories, backup locations, webhooks and the endpoints that cluster files name may be. Default: anywhere but loopback. Link-local is never allowed."`
 }
 
 // Gateway is the part of the API that hosts behind NAT, and kubectl, connect through.
@@ -123,19 +124,25 @@ type OIDC struct {
 
 // Worker is slipway-worker.
 type Worker struct {
-	Listen           string        `mapstructure:"listen" default:"127.0.0.1:9090" doc:"Where to serve /healthz, /readyz and /metrics."`
-	Concurrency      int           `mapstructure:"concurrency" default:"32" doc:"How many short activities run at once. Waits do not count."`
-	Installs         int           `mapstructure:"installs" default:"32" doc:"How many clusters may install at once, over all workers. Give each worker the same."`
-	InstallSlotTime  time.Duration `mapstructure:"install-turn" default:"2m" doc:"The longest that a cluster keeps its install slot after its manifests are applied. An install that takes longer goes on, and lets the next begin."`
-	TokenTTL         time.Duration `mapstructure:"token-ttl" default:"30m" doc:"How long a bootstrap token lasts unless the request says."`
-	HealthInterval   time.Duration `mapstructure:"health-interval" default:"5m" doc:"How often every cluster's health is checked."`
-	SweepInterval    time.Duration `mapstructure:"sweep-interval" default:"1m" doc:"How often Slipway ends the operations of terminated workflows, and removes what deleted clusters have left."`
-	VersionsInterval time.Duration `mapstructure:"versions-interval" default:"1h" doc:"How often the mirrors are asked for their newest versions of Kubernetes."`
-	AgentsInterval   time.Duration `mapstructure:"agents-interval" default:"1m" doc:"How often one more host of each cluster is told to update its agent to this version."`
-	BackupsInterval  time.Duration `mapstructure:"backups-interval" default:"1m" doc:"How often Slipway starts the scheduled backups that are due."`
-	Backups          int           `mapstructure:"backups" default:"4" doc:"How many backups this worker writes at once for each reason, such as a schedule or an upgrade. Each takes about 50 MB of memory."`
-	FreezeAgents     bool          `mapstructure:"freeze-agents" doc:"Keeps agents from updating themselves."`
-	Helm             Helm          `mapstructure:"helm"`
+	Listen              string        `mapstructure:"listen" default:"127.0.0.1:9090" doc:"Where to serve /healthz, /readyz and /metrics."`
+	Concurrency         int           `mapstructure:"concurrency" default:"32" doc:"How many short activities run at once. Waits do not count."`
+	Installs            int           `mapstructure:"installs" default:"32" doc:"How many clusters may install at once, over all workers. Give each worker the same."`
+	InstallSlotTime     time.Duration `mapstructure:"install-turn" default:"2m" doc:"The longest that a cluster keeps its install slot after its manifests are applied. An install that takes longer goes on, and lets the next begin."`
+	TokenTTL            time.Duration `mapstructure:"token-ttl" default:"30m" doc:"How long a bootstrap token lasts unless the request says."`
+	HealthInterval      time.Duration `mapstructure:"health-interval" default:"5m" doc:"How often every cluster's health is checked."`
+	SweepInterval       time.Duration `mapstructure:"sweep-interval" default:"1m" doc:"How often Slipway ends the operations of terminated workflows, and removes what deleted clusters have left."`
+	VersionsInterval    time.Duration `mapstructure:"versions-interval" default:"1h" doc:"How often the mirrors are asked for their newest versions of Kubernetes."`
+	AgentsInterval      time.Duration `mapstructure:"agents-interval" default:"1m" doc:"How often one more host of each cluster is told to update its agent to this version."`
+	BackupsInterval     time.Duration `mapstructure:"backups-interval" default:"1m" doc:"How often Slipway starts the scheduled backups that are due."`
+	MaintenanceInterval time.Duration `mapstructure:"maintenance-interval" default:"5m" doc:"How often Slipway starts the automatic patches and the renewals of certificates whose window is open."`
+	Backups             int           `mapstructure:"backups" default:"4" doc:"How many backups this worker writes at once for each reason, such as a schedule or an upgrade. Each takes about 50 MB of memory."`
+	FreezeAgents        bool          `mapstructure:"freeze-agents" doc:"Keeps agents from updating themselves."`
+	Helm                Helm          `mapstructure:"helm"`
+}
+
+// Audit is the audit log.
+type Audit struct {
+	Retention time.Duration `mapstructure:"retention" default:"8760h" doc:"How long the audit log keeps each event."`
 }
 
 // Helm limits the processes that install charts.

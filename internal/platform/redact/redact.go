@@ -21,6 +21,7 @@ var shapes = []*regexp.Regexp{
 	regexp.MustCompile(`(?m)(^|[^a-z0-9.-])[a-z0-9]{6}\.[a-z0-9]{16}\b`),      // bootstrap token
 	regexp.MustCompile(`()\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+`),                 // JSON web token
 	regexp.MustCompile(`()\bslw_[A-Za-z0-9_]{20,}`),                           // Slipway's API token
+	regexp.MustCompile(`()\bwhsec_[A-Za-z0-9+/=]{20,}`),                       // a webhook's signing secret
 	regexp.MustCompile(`()AGE-SECRET-KEY-[A-Z0-9-]{20,}`),                     // the key of backups
 	regexp.MustCompile(`(?i)(certificate[- ]key:?\s+)[0-9a-f]{64}`),           // kubeadm's key for uploaded certificates
 	regexp.MustCompile(`(?i)(authorization["':= ]+(?:bearer|basic) )[^\s"]+`), // HTTP header

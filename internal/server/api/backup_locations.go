@@ -33,7 +33,7 @@ func (s *Server) backupLocationRoutes() {
 	})
 	handle(s, route{
 		method: http.MethodGet, path: one + "/key", id: "getBackupKey", role: resource.Admin,
-		summary: "Export the keys that open a location's backups",
+		summary: "Export the keys that open a location's backups", audit: resource.CredentialIssued,
 	}, func(ctx context.Context, in *Named) (*body[resource.BackupKey], error) {
 		location, err := s.Locations.Get(ctx, in.Org, in.Name)
 		if err != nil {

@@ -50,7 +50,7 @@ func (s *Server) backupRoutes() {
 	}, s.deleteBackup)
 	handle(s, route{
 		method: http.MethodPost, path: clusterPath + "/restore-plan", id: "planRestore", role: resource.Editor,
-		summary: "Say what a restore would do", takes: restore,
+		summary: "Say what a restore would do", takes: restore, audit: notAudited,
 	}, s.planRestore)
 	handle(s, starts(operation.RestoreCluster, http.MethodPost, clusterPath+"/restore", "restoreCluster",
 		"Take a cluster back to a backup, or make it again from one", restore), s.restore)

@@ -35,6 +35,15 @@ type clusterChange struct {
 	RawBody []byte
 }
 
+type clusterUpdate struct {
+	Named
+	Conditions
+
+	InWindow       bool `header:"Slipway-In-Window" doc:"Begins each disruptive step only in the cluster's maintenance window, and outside freezes."`
+	RevertRollouts bool `header:"Slipway-Revert-Rollouts" doc:"Takes a file although it undoes what a rollout or an automatic patch has done."`
+	RawBody        []byte
+}
+
 // A clusterCommand is a change that has no body.
 type clusterCommand struct {
 	Named
@@ -65,8 +74,12 @@ func starts(kind, method, path, id, summary string, takes reflect.Type) route {
 	return r
 }
 
+// change returns a route that starts or steers a workflow. That records the change in the audit log.
 func change(method, path, id, summary string, takes reflect.Type) route {
-	return route{method: method, path: path, id: id, summary: summary, role: resource.Editor, status: http.StatusAccepted, takes: takes}
+	return route{
+		method: method, path: path, id: id, summary: summary, role: resource.Editor, status: http.StatusAccepted, takes: takes,
+		audit: notAudited,
+	}
 }
 
 func (s *Server) changeRoutes() {
@@ -80,14 +93,14 @@ func (s *Server) changeRoutes() {
 		"deleteCluster", "Delete a cluster, or forget an imported one", nil), s.delete)
 	handle(s, change(http.MethodPost, clusterPath+"/retry", "retryCluster", "Start the operation that failed again", nil), s.retry)
 	handle(s, change(http.MethodPost, clusterPath+"/install", "installCluster",
-		"Start the install of a cluster that has install: manual", nil), s.install)
+		"Start the install of a cluster that has install: manual", nil).recorded(resource.OperationSteered), s.install)
 	handle(s, starts(operation.PauseCluster, http.MethodPost, clusterPath+"/pause", "pauseCluster",
 		"Stop Cluster API from changing a cluster", nil), s.command(operation.PauseCluster))
 	handle(s, starts(operation.ResumeCluster, http.MethodPost, clusterPath+"/resume", "resumeCluster",
 		"Let Cluster API change a paused cluster again", nil), s.command(operation.ResumeCluster))
 	handle(s, route{
 		method: http.MethodPost, path: clustersPath + ":plan", id: "planCluster", role: resource.Viewer,
-		summary: "Say what applying a file would do", takes: spec,
+		summary: "Say what applying a file would do", takes: spec, audit: notAudited,
 	}, s.plan)
 	handle(s, route{
 		method: http.MethodGet, path: clusterPath + "/delete-plan", id: "planDelete", role: resource.Viewer,
@@ -141,11 +154,13 @@ func (s *Server) create(ctx context.Context, in *organizationChange) (*started, 
 	})
 }
 
-func (s *Server) replace(ctx context.Context, in *clusterChange) (*started, error) {
+func (s *Server) replace(ctx context.Context, in *clusterUpdate) (*started, error) {
 	return s.update(ctx, in, func(postgres.Cluster, *startRequest) ([]byte, error) { return in.RawBody, nil })
 }
 
-func (s *Server) patch(ctx context.Context, in *clusterChange) (*started, error) {
+func (s *Server) patch(ctx context.Context, in *clusterUpdate) (*started, error) {
+	// A patch has only what its sender means to change.
+	in.RevertRollouts = true
 	return s.update(ctx, in, func(c postgres.Cluster, o *startRequest) ([]byte, error) {
 		patch, err := decode[json.RawMessage](in.RawBody)
 		if err != nil {
@@ -167,9 +182,10 @@ func (s *Server) patch(ctx context.Context, in *clusterChange) (*started, error)
 }
 
 func (s *Server) update(
-	ctx context.Context, in *clusterChange, file func(postgres.Cluster, *startRequest) ([]byte, error),
+	ctx context.Context, in *clusterUpdate, file func(postgres.Cluster, *startRequest) ([]byte, error),
 ) (*started, error) {
 	o := startRequest{Conditions: in.Conditions, workflow: operation.UpdateCluster, target: in.target()}
+	o.inWindow, o.reverts = in.InWindow, in.RevertRollouts
 	return start(ctx, s, o, in.RawBody, func(o *startRequest) (cluster.Spec, error) {
 		c, err := s.find(ctx, in.Named)
 		if err == nil {
@@ -183,6 +199,12 @@ func (s *Server) update(
 			return cluster.Spec{}, err
 		}
 		spec, problems := readSpec(raw, in.Named)
+		if len(problems) == 0 && !o.reverts {
+			overtaken, err := operation.Overtaken(ctx, s.DB, c, spec)
+			if err := cmp.Or(err, operation.RefuseOvertaken(overtaken)); err != nil {
+				return spec, err
+			}
+		}
 		_, err = s.review(ctx, spec, problems, c)
 		return spec, err
 	})
@@ -230,7 +252,8 @@ func (s *Server) retry(ctx context.Context, in *clusterCommand) (*started, error
 			return nil, failure.New(failure.WrongStatus,
 				"%s is %s, and the last operation that changed it succeeded, so there is nothing to retry", c.Name, c.Status)
 		}
-		o.workflow, o.IfMatch = last.Kind, cmp.Or(o.IfMatch, c.ETag())
+		o.workflow, o.IfMatch, o.reverts = last.Kind, cmp.Or(o.IfMatch, c.ETag()), true
+		o.inWindow = last.Acceptance.InWindow
 		return s.Operations.RetryInput(ctx, c, last)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -73,6 +74,8 @@ type Filter struct {
 	Status       string   `query:"status" doc:"Default: all but DELETED."`
 	Labels       []string `query:"label,explode" doc:"KEY=VALUE. All must match."`
 	CloudAccount string   `query:"cloudAccount" pattern:"^[a-z0-9-]*$"`
+	Health       string   `query:"health" doc:"healthy, degraded, unreachable, unknown, unhealthy (degraded or unreachable), disconnected or drifted."`
+	Version      string   `query:"version" doc:"The oldest that the cluster runs: an exact version, or a minor one."`
 }
 
 type clusterAnswer struct {
@@ -127,6 +130,14 @@ func (s *Server) listClusters(ctx context.Context, organization string, in Filte
 	var none resource.Page[resource.Cluster]
 	filter := postgres.ClusterFilter{
 		Organization: organization, Status: cluster.Status(strings.ToUpper(in.Status)), CloudAccount: in.CloudAccount, Limit: in.Limit + 1,
+		Health: strings.ToLower(in.Health), Version: in.Version,
+	}
+	if filter.Health != "" && postgres.HealthFilters[filter.Health] == "" {
+		return none, invalid("health", "%q is not a health%s", in.Health,
+			document.Suggest(in.Health, slices.Sorted(maps.Keys(postgres.HealthFilters))))
+	}
+	if in.Version != "" && !cluster.IsVersion(in.Version) {
+		return none, invalid("version", "%q is not a version such as v1.34.3 or 1.34", in.Version)
 	}
 	if filter.Status != "" && !slices.Contains(cluster.Statuses, filter.Status) {
 		return none, invalid("status", "%q is not a status%s", in.Status,
@@ -155,7 +166,7 @@ func (s *Server) describeClusters(ctx context.Context, clusters ...postgres.Clus
 		r := c.Resolved
 		offer := r.Template + " " + r.Hosts.Mirror
 		if _, known := releases[offer]; !known && !r.Imported {
-			releases[offer] = s.releasesOf(ctx, r)
+			releases[offer] = s.Reviewer.ReleasesOf(ctx, s.DB, r)
 		}
 		running := cmp.Or(c.Health.OldestVersion, c.Health.Version)
 		oldest := cmp.Or(running, r.Version)

@@ -28,6 +28,24 @@ func (s *Server) gauges() {
 			waiting, err := s.DB.InstallQueue.Length(ctx)
 			return []telemetry.Sample{{Value: float64(waiting)}}, err
 		})
+	s.Telemetry.Gauge("slipway_rollouts", "Rollouts that have not ended.", []string{"state"},
+		func(ctx context.Context) ([]telemetry.Sample, error) {
+			open, err := s.DB.Rollouts.Open(ctx)
+			counts := map[resource.RolloutState]float64{resource.RolloutRunning: 0, resource.Paused: 0, resource.Halted: 0}
+			for _, r := range open {
+				counts[r.State]++
+			}
+			var samples []telemetry.Sample
+			for state, count := range counts {
+				samples = append(samples, telemetry.Sample{Labels: []string{string(state)}, Value: count})
+			}
+			return samples, err
+		})
+	s.Telemetry.Gauge("slipway_webhook_deliveries_retrying", "Deliveries to webhooks that have failed, and will be tried again.", nil,
+		func(ctx context.Context) ([]telemetry.Sample, error) {
+			retrying, err := s.DB.Webhooks.CountRetrying(ctx)
+			return []telemetry.Sample{{Value: float64(retrying)}}, err
+		})
 	s.Telemetry.Gauge("slipway_hosts", "Own hosts that are enrolled.", []string{"phase"},
 		func(ctx context.Context) ([]telemetry.Sample, error) {
 			counts, err := s.Management.Hosts.Count(ctx)

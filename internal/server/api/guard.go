@@ -34,10 +34,12 @@ func (s *Server) guard(c huma.Context, next func(huma.Context)) {
 		return
 	}
 	caller, err := s.admit(c, role)
+	event := newEvent(c, caller)
 	if err == nil {
-		next(huma.WithValue(c, callerKey{}, caller))
+		next(huma.WithValue(huma.WithValue(c, callerKey{}, caller), eventKey{}, event))
 		return
 	}
+	s.recordDenial(c.Context(), *event, err)
 	p := explain(c.Context(), err)
 	switch p.Status {
 	case http.StatusUnauthorized:
@@ -128,7 +130,7 @@ func (s *Server) charge(address string, check func() (resource.Caller, error)) (
 func allow(caller resource.Caller, organization string, role resource.Access, notFound error) error {
 	has := auth.RoleIn(caller, organization)
 	if has == "" {
-		return notFound
+		return outsider{notFound}
 	}
 	return need(auth.Rank(has) >= auth.Rank(role), role)
 }

@@ -33,15 +33,19 @@ var leastRoles = map[client.Access]string{
 	"caller": "getCaller listOrganizations listTemplates getTemplate listVersions",
 	client.Viewer: `getOrganization listClusters getCluster planCluster planDelete getKubeconfig getSiteValues diagnoseCluster
 		listHosts getHostSettings listOperations getOperation listSecrets listCloudAccounts getCloudAccount
-		listBackupLocations getBackupLocation listBackups listPoolHosts`,
+		listBackupLocations getBackupLocation listBackups listPoolHosts getFleet listFreezes listRollouts getRollout
+		listRolloutMembers planRollout listOvertaken`,
 	client.Editor: `createCluster importCluster updateCluster patchCluster deleteCluster retryCluster installCluster pauseCluster
 		resumeCluster cancelOperation getSupportBundle getBootstrapKubeconfig getJoinCommand issueBootstrapToken
 		removeHost replaceHost reinstateHost drainHost uncordonHost rebootHost rebootRole backupCluster planRestore restoreCluster
-		issuePoolJoinCommand labelPoolHost removePoolHost assignHost getImportManifest`,
+		issuePoolJoinCommand labelPoolHost removePoolHost assignHost getImportManifest
+		startRollout approveRollout pauseRollout resumeRollout cancelRollout skipRollout retryRollout`,
 	client.Admin: `listTokens createToken revokeToken setSecret deleteSecret setCloudAccount deleteCloudAccount
-		setBackupLocation deleteBackupLocation getBackupKey deleteBackup`,
+		setBackupLocation deleteBackupLocation getBackupKey deleteBackup setFreeze deleteFreeze listAuditEvents exportAuditEvents
+		listWebhooks setWebhook deleteWebhook testWebhook listDeliveries`,
 	client.Operator: `listAllClusters setOrganization deleteOrganization listOperatorTokens createOperatorToken revokeOperatorToken
-		listSharedSecrets setSharedSecret deleteSharedSecret allowSharedSecret disallowSharedSecret setTemplate deleteTemplate`,
+		listSharedSecrets setSharedSecret deleteSharedSecret allowSharedSecret disallowSharedSecret setTemplate deleteTemplate
+		getWholeFleet listAllAuditEvents exportAllAuditEvents`,
 }
 
 func TestEveryRouteWithEveryRole(t *testing.T) {

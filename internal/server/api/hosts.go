@@ -41,9 +41,11 @@ func (s *Server) hostRoutes() {
 	handle(s, read("/host-settings", "getHostSettings", "Get what a host is checked against", resource.Viewer, "application/json"),
 		s.hostSettings)
 	handle(s, read("/bootstrap-kubeconfig", "getBootstrapKubeconfig",
-		"Get a role's live token, as a bootstrap kubeconfig", resource.Editor, yamlType), s.bootstrapKubeconfig)
+		"Get a role's live token, as a bootstrap kubeconfig", resource.Editor, yamlType).recorded(resource.CredentialIssued),
+		s.bootstrapKubeconfig)
 	handle(s, read("/join-command", "getJoinCommand",
-		"Get the shell line that enrols a host with a role's live token", resource.Editor, ""), s.joinCommand)
+		"Get the shell line that enrols a host with a role's live token", resource.Editor, "").recorded(resource.CredentialIssued),
+		s.joinCommand)
 	handle(s, starts(operation.IssueBootstrapToken, http.MethodPost, clusterPath+"/bootstrap-kubeconfig",
 		"issueBootstrapToken", "Issue or renew a role's token", reflect.TypeFor[resource.BootstrapTokenRequest]()), s.issueToken)
 	handle(s, starts(operation.RemoveHost, http.MethodDelete, hostPath, "removeHost", "Drain, wipe and forget a host", nil),
@@ -123,6 +125,7 @@ func (s *Server) joinConfig(ctx context.Context, in *roleRequest) (enrolment.Joi
 		return none, time.Time{}, cmp.Or(err, failure.New(failure.NotFound,
 			"the role %s has no live token; issue one with: slipway join-command %s --role %[1]s", in.Role, c.Name))
 	}
+	note(ctx, "for "+in.Role+" until "+token.Expires.UTC().Format(time.RFC3339))
 	if c.Resolved.Gateway() {
 		join, err := s.Management.Gateway.JoinConfig(c.Ref().Scope(in.Role), token)
 		return join, token.Expires, err

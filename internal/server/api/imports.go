@@ -25,7 +25,8 @@ func (s *Server) importRoutes() {
 	handle(s, starts(operation.ImportCluster, http.MethodPost, clustersPath+":import",
 		"importCluster", "Import a cluster", reflect.TypeFor[resource.Import]()), s.importCluster)
 	handle(s, read("/import-manifest", "getImportManifest",
-		"Get the manifest that connects an imported cluster to the gateway", resource.Editor, yamlType), s.importManifest)
+		"Get the manifest that connects an imported cluster to the gateway", resource.Editor, yamlType).recorded(resource.CredentialIssued),
+		s.importManifest)
 }
 
 func (s *Server) importCluster(ctx context.Context, in *organizationChange) (*started, error) {

@@ -35,14 +35,15 @@ type kubeconfigRequest struct {
 }
 
 func (s *Server) inspectionRoutes() {
-	handle(s, read("/kubeconfig", "getKubeconfig", "Get a short-lived kubeconfig with the caller's role", resource.Viewer, yamlType),
-		s.kubeconfig)
+	handle(s, read("/kubeconfig", "getKubeconfig", "Get a short-lived kubeconfig with the caller's role", resource.Viewer, yamlType).
+		recorded(resource.CredentialIssued), s.kubeconfig)
 	handle(s, read("/site-values", "getSiteValues", "Get the resolved values of the cluster's revision", resource.Viewer, yamlType),
 		s.siteValues)
 	handle(s, read("/diagnosis", "diagnoseCluster", "Get the tree of machines and hosts, and what blocks it", resource.Viewer, ""),
 		s.diagnose)
 	handle(s, read("/support-bundle", "getSupportBundle",
-		"Get conditions, events, logs and histories, with no secret", resource.Editor, bundleType), s.supportBundle)
+		"Get conditions, events, logs and histories, with no secret", resource.Editor, bundleType).recorded(resource.CredentialIssued),
+		s.supportBundle)
 }
 
 func (s *Server) kubeconfig(ctx context.Context, in *kubeconfigRequest) (*file, error) {
@@ -56,6 +57,7 @@ func (s *Server) kubeconfig(ctx context.Context, in *kubeconfigRequest) (*file, 
 		err = invalid("gateway", "cannot be given with role or ttl, since such a kubeconfig goes by the token of whoever uses it")
 	case in.Gateway:
 		config, err = s.gatewayKubeconfig(ctx, c)
+		note(ctx, "for the gateway, with no secret in it")
 	case c.Resolved.Imported && c.Resolved.Gateway():
 		err = invalid("gateway", "is required, since Slipway knows no address of %s but its tunnel; give --gateway", c.Name)
 	default:
@@ -90,6 +92,7 @@ func (s *Server) issueKubeconfig(ctx context.Context, c postgres.Cluster, in *ku
 	}
 	defer w.Close()
 	config, expires, err := w.IssueKubeconfig(ctx, c.ID, inCluster(role), ttl)
+	note(ctx, "as "+string(inCluster(role))+" until "+expires.UTC().Format(time.RFC3339))
 	if err != nil && failure.ReasonOf(err) == "" {
 		err = failure.New(failure.Unavailable, "%s is %s, and its API does not answer: %s", c.Name, c.Status, redact.Text(err.Error()))
 	}

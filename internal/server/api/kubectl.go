@@ -25,6 +25,8 @@ const (
 	// visitLife is how long a check of a caller stands, and how often it is made again for a request that stays open.
 	// Twice that, and the timeout of one check, is within the ten seconds in which a revoked token must stop working.
 	visitLife = 3 * time.Second
+	// sessionLife is how long one entry of the audit log stands for a caller's use of a cluster.
+	sessionLife = 15 * time.Minute
 )
 
 // A kubectlRequest names a cluster, and a path of its API.
@@ -52,11 +54,11 @@ func asKubectl(r *http.Request) (kubectlRequest, bool) {
 
 func (s *Server) serveKubectl(w http.ResponseWriter, r *http.Request, k kubectlRequest) {
 	visit, err := s.visit(r.Context(), k, r.RemoteAddr)
-	if err == nil && !s.limiter(visit.Caller, s.Config.API.Rate, s.Config.API.Burst).Allow() {
+	if (err == nil || isOutsider(err)) && !s.limiter(visit.Caller, s.Config.API.Rate, s.Config.API.Burst).Allow() {
 		w.Header().Set("Retry-After", "1")
 		err = s.tooFast()
 	}
-	if err != nil {
+	if err = s.recordSession(r, k, visit.Caller, err); err != nil {
 		p := explain(r.Context(), err)
 		gateway.WriteStatus(w, gateway.Status(p.Status, "%s", p.Detail))
 		return
@@ -72,6 +74,23 @@ func (s *Server) serveKubectl(w http.ResponseWriter, r *http.Request, k kubectlR
 	r = r.Clone(ctx)
 	r.URL.Path, r.URL.RawPath = strings.TrimPrefix(r.URL.Path, k.prefix), strings.TrimPrefix(r.URL.RawPath, k.prefix)
 	s.gateway.Forward(w, r, visit)
+}
+
+// recordSession records a refusal, or the start of a session. It returns the refusal, or why the session could not be recorded.
+func (s *Server) recordSession(r *http.Request, k kubectlRequest, caller string, refusal error) error {
+	event := resource.AuditEvent{
+		Type: resource.CredentialIssued, Organization: k.Org, Cluster: k.Name, Actor: caller, Source: sourceOf(r),
+		Action: "kubectl", Outcome: "succeeded", Message: "a session through the gateway",
+	}
+	if last, known := s.sessions.Get(event); refusal != nil || known && time.Since(last.(time.Time)) < sessionLife {
+		s.recordDenial(r.Context(), event, refusal)
+		return refusal
+	}
+	err := s.DB.Audit.Add(r.Context(), event)
+	if err == nil {
+		s.sessions.Add(event, time.Now())
+	}
+	return err
 }
 
 // whileAllowed returns when ctx ends, or when it can no longer be shown that the caller has the same right to the same cluster.
@@ -102,10 +121,10 @@ func (s *Server) visit(ctx context.Context, k kubectlRequest, remote string) (ga
 	}
 	caller, err := s.authenticate(ctx, k.authorization, remote)
 	if err != nil {
-		return gateway.Visit{}, err
+		return gateway.Visit{Caller: caller.Name}, err
 	}
 	if cluster.ValidateName("", k.Org) != nil || auth.RoleIn(caller, k.Org) == "" {
-		return gateway.Visit{}, noOrganization(k.Org)
+		return gateway.Visit{Caller: caller.Name}, outsider{noOrganization(k.Org)}
 	}
 	c, err := s.find(ctx, k.Named)
 	if err := cmp.Or(err, checkNotForgotten(c)); err != nil {

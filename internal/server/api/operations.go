@@ -76,6 +76,7 @@ func (s *Server) operation(ctx context.Context, id string, role resource.Access)
 	if op != nil {
 		described = s.describeOperation(ctx, *op)
 	}
+	eventOf(ctx).Organization = described.Organization
 	return described, allow(callerOf(ctx), described.Organization, role, missing)
 }
 
@@ -87,7 +88,12 @@ func (s *Server) cancel(ctx context.Context, in *operationRequest) (*started, er
 	case op.Ended() && op.State != resource.Cancelled:
 		return nil, failure.New(failure.WrongStatus, "the operation %s has already ended, as %s", op.ID, op.State)
 	}
-	err = s.Temporal.Cancel(ctx, op.WorkflowID, op.RunID, "cancelled by "+callerOf(ctx).Name)
+	// Only now is it known whose the event is.
+	steered := *eventOf(ctx)
+	steered.Type, steered.Cluster = resource.OperationSteered, op.Cluster
+	err = s.DB.Audit.Around(ctx, &steered, func() error {
+		return s.Temporal.Cancel(ctx, op.WorkflowID, op.RunID, "cancelled by "+callerOf(ctx).Name)
+	})
 	return &started{Location: "/v1/operations/" + url.PathEscape(op.ID), Body: op}, err
 }
 
@@ -199,6 +205,10 @@ func (s *Server) link(workflowID, runID string) string {
 	if settings.UI == "" {
 		return ""
 	}
-	return strings.TrimSuffix(settings.UI, "/") + "/namespaces/" + url.PathEscape(settings.Namespace) + "/workflows/" +
-		url.PathEscape(workflowID) + "/" + runID + "/history"
+	latest := strings.TrimSuffix(settings.UI, "/") + "/namespaces/" + url.PathEscape(settings.Namespace) + "/workflows/" +
+		url.PathEscape(workflowID)
+	if runID == "" {
+		return latest
+	}
+	return latest + "/" + runID + "/history"
 }

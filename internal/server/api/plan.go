@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/slipway/internal/model/planner"
 	"github.com/slipway/slipway/internal/model/render"
 	"github.com/slipway/slipway/internal/model/resource"
+	"github.com/slipway/slipway/internal/model/rollout"
 	"github.com/slipway/slipway/internal/operation"
 	"github.com/slipway/slipway/internal/operation/admission"
 	"github.com/slipway/slipway/internal/platform/redact"
@@ -31,12 +32,22 @@ func (s *Server) plan(ctx context.Context, in *organizationBody) (*body[resource
 	case cluster.DeleteBegun(c.Status):
 		return nil, failure.New(failure.WrongStatus, "%s is %s; its name is free once slipway delete %[1]s has finished", c.Name, c.Status)
 	}
+	if plan.Overtaken, err = operation.Overtaken(ctx, s.DB, c, spec); err != nil {
+		return nil, err
+	}
 	planned, err := s.review(ctx, spec, problems, c)
 	if err == nil {
 		plan.Warnings, err = s.Reviewer.Verify(ctx, planned)
 	}
-	if err != nil {
+	if len(plan.Overtaken) > 0 && len(problems) == 0 && failure.ReasonOf(err) == failure.Invalid {
+		// That an old version cannot be gone back to is not what the user needs to hear first.
+		return nil, failure.New(failure.Overtaken, "%s. As it is, it cannot be applied at all: %v",
+			rollout.Describe(plan.Overtaken), err)
+	} else if err != nil {
 		return nil, err
+	}
+	if len(plan.Overtaken) > 0 {
+		plan.Warnings = append(plan.Warnings, "Apply will refuse it, because "+rollout.DescribeOvertaken(plan.Overtaken)+".")
 	}
 	snapshot := management.Snapshot{}
 	if exists {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/model/document"
 	"github.com/slipway/slipway/internal/model/enrolment"
 	"github.com/slipway/slipway/internal/model/failure"
@@ -57,7 +58,7 @@ func (s *Server) poolRoutes() {
 	handle(s, route{
 		method: http.MethodPost, path: poolPath + "/join-command", id: "issuePoolJoinCommand", role: resource.Editor,
 		summary: "Issue or extend the pool's token, and get the shell line that enrols a host with it",
-		takes:   reflect.TypeFor[resource.PoolJoinRequest](),
+		takes:   reflect.TypeFor[resource.PoolJoinRequest](), audit: resource.CredentialIssued,
 	}, s.poolJoinCommand)
 	handle(s, route{
 		method: http.MethodPatch, path: poolPath + "/hosts/{host}/labels", id: "labelPoolHost", role: resource.Editor,
@@ -92,6 +93,7 @@ func (s *Server) changePool(ctx context.Context, input operation.PoolInput) erro
 	run, err := s.Temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 		ID: "pool-" + input.Action + "-" + strings.ToLower(rand.Text()[:8]), TaskQueue: s.Config.Temporal.TaskQueue,
 		WorkflowExecutionTimeout: poolWait, StaticSummary: input.Action + " in the pool of " + input.Organization,
+		Memo: map[string]any{contract.MemoKey: contract.Origin{Requester: callerOf(ctx).Name}},
 	}, operation.ChangeHostPool, input)
 	if err != nil {
 		return err

@@ -53,6 +53,8 @@ type Server struct {
 	gateway *gateway.Gateway
 	// visits has the latest checks of kubectl's callers.
 	visits *lru.Cache
+	// sessions has when each caller's use of each cluster was last put into the audit log.
+	sessions *lru.Cache
 	// stopping ends kubectl's watches and shells, which would hold up a shutdown.
 	stopping context.Context
 }
@@ -62,7 +64,7 @@ func New(b *backend.Backend) (*Server, error) {
 	s := &Server{
 		Backend: b, Probes: &backend.Probes{Backend: b}, mux: http.NewServeMux(),
 		limits: lru.New(10_000), watched: lru.New(10_000), recognized: lru.New(10_000), visits: lru.New(1000),
-		stopping: context.Background(),
+		sessions: lru.New(10_000), stopping: context.Background(),
 	}
 	var err error
 	if s.auth, err = auth.New(b.DB, b.Config); err != nil {
@@ -104,6 +106,10 @@ func New(b *backend.Backend) (*Server, error) {
 	s.secretRoutes()
 	s.templateRoutes()
 	s.versionRoutes()
+	s.fleetRoutes()
+	s.rolloutRoutes()
+	s.auditRoutes()
+	s.webhookRoutes()
 	s.gauges()
 	return s, nil
 }
@@ -137,6 +143,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	scheme := map[bool]string{false: "http://", true: "https://"}[r.TLS != nil]
 	ctx, cancel := context.WithTimeout(context.WithValue(r.Context(), addressKey{}, scheme+r.Host), requestTimeout)
 	defer cancel()
+	ctx = context.WithValue(ctx, sourceKey{}, sourceOf(r))
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	// guard limits those that have a token by who they are. Probes come from an address of their own.
@@ -209,6 +216,8 @@ type route struct {
 	takes reflect.Type
 	// gives is the media type of an answer that is not JSON.
 	gives string
+	// audit is the type of the route's events in the audit log, where that is not the usual one for its method.
+	audit resource.EventType
 }
 
 const roleKey = "x-role"
@@ -228,7 +237,11 @@ func handle[In, Out any](s *Server, r route, handler func(context.Context, *In) 
 		if body := reflect.ValueOf(in).Elem().FieldByName("RawBody"); body.IsValid() && document.TooLarge(body.Bytes()) {
 			return nil, tooLarge()
 		}
-		out, err := handler(ctx, in)
+		var out *Out
+		err := s.audited(ctx, r, func() (err error) {
+			out, err = handler(ctx, in)
+			return err
+		})
 		if err != nil {
 			return nil, explain(ctx, err)
 		}

@@ -47,6 +47,8 @@ type startRequest struct {
 	target   contract.Target
 	// unique is part of the workflow's ID. It is the same for requests that have one key.
 	unique string
+	// inWindow and reverts are for an update's origin.
+	inWindow, reverts bool
 }
 
 // id returns the workflow's ID. With a key, it depends on nothing else, so that the key's use for
@@ -64,7 +66,7 @@ func (o startRequest) id() string {
 func start[Input any](
 	ctx context.Context, s *Server, o startRequest, request []byte, prepare func(*startRequest) (Input, error),
 ) (*started, error) {
-	origin := contract.Origin{Requester: callerOf(ctx).Name}
+	origin := contract.Origin{Requester: callerOf(ctx).Name, Source: eventOf(ctx).Source}
 	o.unique = strings.ToLower(rand.Text()[:8])
 	if o.Key != "" {
 		o.unique = fmt.Sprintf("%x", sha256.Sum256([]byte(s.Config.Temporal.TaskQueue+"/"+o.target.Organization+"/"+o.Key)))[:32]
@@ -85,6 +87,7 @@ func start[Input any](
 		return nil, err
 	}
 	origin.Target, origin.IfMatch, origin.Server = o.target, entityTag(o.IfMatch), s.address(ctx)
+	origin.InWindow, origin.Reverts = o.inWindow, o.reverts
 	_, err = s.Temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 		ID: o.id(), TaskQueue: s.Config.Temporal.TaskQueue,
 		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE, WorkflowExecutionErrorWhenAlreadyStarted: true,

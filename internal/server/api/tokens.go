@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"fmt"
 	"net/http"
 	"reflect"
 	"strings"
@@ -47,7 +48,7 @@ func (s *Server) tokenRoutes() {
 		})
 	handle(s, route{
 		method: http.MethodPost, path: own, id: "createToken", role: resource.Admin,
-		summary: "Make an API token", status: http.StatusCreated, takes: takes,
+		summary: "Make an API token", status: http.StatusCreated, takes: takes, audit: resource.CredentialIssued,
 	}, func(ctx context.Context, in *organizationBody) (*issuedToken, error) {
 		return s.createToken(ctx, in.Org, in.RawBody)
 	})
@@ -64,7 +65,7 @@ func (s *Server) tokenRoutes() {
 	}, func(ctx context.Context, in *Paging) (*tokenPage, error) { return s.listTokens(ctx, "", *in) })
 	handle(s, route{
 		method: http.MethodPost, path: operators, id: "createOperatorToken", role: resource.Operator,
-		summary: "Make an operator's API token", status: http.StatusCreated, takes: takes,
+		summary: "Make an operator's API token", status: http.StatusCreated, takes: takes, audit: resource.CredentialIssued,
 	}, func(ctx context.Context, in *rawBody) (*issuedToken, error) {
 		return s.createToken(ctx, "", in.RawBody)
 	})
@@ -105,6 +106,7 @@ func (s *Server) createToken(ctx context.Context, organization string, raw []byt
 		ID: "t" + strings.ToLower(rand.Text()[:9]), Organization: organization, Name: request.Name, Role: request.Role,
 		CreatedBy: callerOf(ctx).Name, CreatedAt: now, ExpiresAt: now.Add(life),
 	}
+	note(ctx, fmt.Sprintf("the token %s (%s) as %s until %s", token.Name, token.ID, token.Role, token.ExpiresAt.UTC().Format(time.RFC3339)))
 	secret, hash := auth.NewSecret()
 	return ok(resource.IssuedToken{Token: token, Secret: secret}, s.DB.Tokens.Add(ctx, token, hash))
 }

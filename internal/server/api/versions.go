@@ -76,13 +76,3 @@ func (s *Server) published(ctx context.Context, t catalog.Template) (admission.R
 	}
 	return s.Reviewer.Versions.Current(ctx, s.DB, admission.MirrorOf(cluster.Spec{}, t))
 }
-
-// releasesOf returns what a cluster could be upgraded to, as far as that is known without dialling.
-func (s *Server) releasesOf(ctx context.Context, r cluster.Resolved) cluster.Releases {
-	t, err := s.Reviewer.Template(ctx, s.DB, r.Template)
-	if err != nil {
-		return cluster.Releases{}
-	}
-	reading, _ := s.Reviewer.Versions.Known(ctx, s.DB, admission.MirrorOf(r.Spec, t))
-	return cluster.Offered(t.Releases, reading.Published)
-}

@@ -68,7 +68,7 @@ func (a *Authenticator) IsOperatorToken(header string) bool {
 	return a.operator != "" && subtle.ConstantTimeCompare(hash(strings.TrimSpace(secret)), hash(a.operator)) == 1
 }
 
-// Authenticate returns the caller behind an Authorization header.
+// Authenticate returns the caller behind an Authorization header. A token that is no longer good has a name, and no role.
 func (a *Authenticator) Authenticate(ctx context.Context, header string) (resource.Caller, error) {
 	scheme, secret, _ := strings.Cut(header, " ")
 	switch secret = strings.TrimSpace(secret); {
@@ -81,6 +81,7 @@ func (a *Authenticator) Authenticate(ctx context.Context, header string) (resour
 		return a.issuer.authenticate(ctx, secret)
 	}
 	token, err := a.store.Tokens.WithHash(ctx, hash(secret))
+	caller := resource.Caller{Name: "token:" + token.Name + "/" + token.ID}
 	switch {
 	case errors.Is(err, postgres.ErrNotFound):
 		return resource.Caller{}, failure.New(failure.Unauthenticated,
@@ -88,13 +89,12 @@ func (a *Authenticator) Authenticate(ctx context.Context, header string) (resour
 	case err != nil:
 		return resource.Caller{}, err
 	case token.RevokedAt != nil:
-		return resource.Caller{}, failure.New(failure.Unauthenticated, "the token has been revoked")
+		return caller, failure.New(failure.Unauthenticated, "the token has been revoked")
 	case time.Now().After(token.ExpiresAt):
-		return resource.Caller{}, failure.New(failure.Unauthenticated,
+		return caller, failure.New(failure.Unauthenticated,
 			"the token expired at %s", token.ExpiresAt.UTC().Format(time.RFC3339))
 	}
-	caller := resource.Caller{Name: "token:" + token.Name + "/" + token.ID, Operator: token.Role == resource.Operator}
-	if !caller.Operator {
+	if caller.Operator = token.Role == resource.Operator; !caller.Operator {
 		caller.Roles = map[string]resource.Access{token.Organization: token.Role}
 	}
 	return caller, nil

@@ -1,9 +1,12 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"strings"
 	"time"
 
@@ -128,11 +131,26 @@ func (s Clusters) SetRepository(ctx context.Context, id, address string) error {
 // SetHealth records a health check, and the cluster's UID unless another record has that. A check that
 // began before the cluster's latest operation is out of date, and is dropped.
 func (s Clusters) SetHealth(ctx context.Context, c Cluster, kubeUID string, health resource.Health) error {
-	return s.run(ctx, `
-		UPDATE clusters SET health = $3, kube_uid = CASE
-			WHEN $2 = '' OR EXISTS (SELECT FROM clusters WHERE kube_uid = $2 AND kube_uid <> '' AND deleted_at IS NULL)
-				THEN kube_uid ELSE $2 END
-		WHERE id = $1 AND deleted_at IS NULL AND last_operation = $4 AND holder = $5`, c.ID, kubeUID, health, c.LastOperation, c.Holder)
+	return s.transact(ctx, func(tx *DB) error {
+		old, err := first(column[resource.Health](ctx, tx.conn, `
+			UPDATE clusters SET health = $3, kube_uid = CASE
+				WHEN $2 = '' OR EXISTS (SELECT FROM clusters WHERE kube_uid = $2 AND kube_uid <> '' AND deleted_at IS NULL)
+					THEN kube_uid ELSE $2 END
+			FROM (SELECT health FROM clusters WHERE id = $1 FOR NO KEY UPDATE) old
+			WHERE id = $1 AND deleted_at IS NULL AND last_operation = $4 AND holder = $5 RETURNING old.health`,
+			c.ID, kubeUID, health, c.LastOperation, c.Holder))
+		if errors.Is(err, ErrNotFound) {
+			return nil
+		}
+		// That a new cluster is healthy is no news.
+		if err != nil || old.State == health.State || old.CheckedAt.IsZero() && health.State == resource.Healthy {
+			return err
+		}
+		return tx.Audit.Add(ctx, resource.AuditEvent{
+			Type: resource.HealthChanged, Organization: c.Organization, Cluster: c.Name, Actor: resource.SlipwayActor,
+			Action: "CheckHealth", Outcome: string(health.State), Message: cmp.Or(health.Message, "it was "+string(old.State)),
+		})
+	})
 }
 
 // ClaimUID records a cluster's UID, and reports whether no other record has that.
@@ -157,6 +175,8 @@ type ClusterFilter struct {
 	Status       cluster.Status
 	Labels       map[string]string
 	CloudAccount string
+	// Health is a key of HealthFilters, and Version an exact or a minor one.
+	Health, Version string
 	// After is the last cluster of the page before.
 	After Cursor
 	Limit int
@@ -167,15 +187,8 @@ type Cursor struct{ Organization, Name, ID string }
 
 // List returns a page. It costs the same however many clusters there are.
 func (s Clusters) List(ctx context.Context, f ClusterFilter) ([]Cluster, error) {
-	var conditions []string
-	var args []any
-	where := func(condition string, values ...any) {
-		for _, value := range values {
-			args = append(args, value)
-			condition = strings.Replace(condition, "?", fmt.Sprint("$", len(args)), 1)
-		}
-		conditions = append(conditions, condition)
-	}
+	var matching conditions
+	where := matching.add
 	if f.Organization == "" {
 		where(`(organization, name, id) > (?, ?, ?)`, f.After.Organization, f.After.Name, f.After.ID)
 	} else {
@@ -192,8 +205,14 @@ func (s Clusters) List(ctx context.Context, f ClusterFilter) ([]Cluster, error) 
 	if f.CloudAccount != "" {
 		where(`cloud_account = ? AND cloud_account <> ''`, f.CloudAccount)
 	}
-	return all[Cluster](ctx, s.conn, fmt.Sprintf(`%s WHERE %s ORDER BY organization, name, id LIMIT %d`,
-		selectClusters, strings.Join(conditions, " AND "), f.Limit), args...)
+	if f.Health != "" {
+		where(HealthFilters[f.Health])
+	}
+	if f.Version != "" {
+		where(runningVersion+` ~ ?`, "^v"+regexp.QuoteMeta(strings.TrimPrefix(f.Version, "v"))+"([.+-]|$)")
+	}
+	return all[Cluster](ctx, s.conn,
+		fmt.Sprintf(`%s WHERE %s ORDER BY organization, name, id LIMIT %d`, selectClusters, &matching, f.Limit), matching.args...)
 }
 
 // DeletedAmong returns those of the IDs that the record says are deleted. One that it does not know

@@ -39,12 +39,18 @@ type DB struct {
 	Mirrors         Mirrors
 	BackupLocations BackupLocations
 	Tunnels         Tunnels
+	Audit           Audit
+	Webhooks        Webhooks
+	Freezes         Freezes
+	Rollouts        Rollouts
+	Members         Members
 }
 
 func newDB(c conn) *DB {
 	return &DB{
 		c, Clusters{c}, Operations{c}, Revisions{c}, InstallQueue{c},
 		Templates{c}, Organizations{c}, CloudAccounts{c}, Tokens{c}, Mirrors{c}, BackupLocations{c}, Tunnels{c},
+		Audit{c}, Webhooks{c}, Freezes{c}, Rollouts{c}, Members{c},
 	}
 }
 
@@ -54,6 +60,7 @@ type conn struct {
 	db   interface {
 		Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error)
 		Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
+		SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults
 	}
 }
 
@@ -140,6 +147,25 @@ func all[T any](ctx context.Context, s conn, sql string, args ...any) ([]T, erro
 func column[T any](ctx context.Context, s conn, sql string, args ...any) ([]T, error) {
 	rows, _ := s.db.Query(ctx, sql, args...)
 	return pgx.CollectRows(rows, pgx.RowTo[T])
+}
+
+// conditions are those of a WHERE, with their values.
+type conditions struct {
+	parts []string
+	args  []any
+}
+
+// add takes a condition with a ? for each value.
+func (c *conditions) add(condition string, values ...any) {
+	for _, value := range values {
+		c.args = append(c.args, value)
+		condition = strings.Replace(condition, "?", fmt.Sprint("$", len(c.args)), 1)
+	}
+	c.parts = append(c.parts, condition)
+}
+
+func (c *conditions) String() string {
+	return strings.Join(append([]string{"true"}, c.parts...), " AND ")
 }
 
 func first[T any](rows []T, err error) (T, error) {

@@ -22,6 +22,7 @@ type Operation struct {
 	ClusterName  string
 	ClusterID    string
 	Requester    string
+	Source       string
 	Digest       string
 	State        resource.State
 	Acceptance   contract.Acceptance
@@ -37,8 +38,8 @@ type Operation struct {
 	EndedAt      *time.Time
 }
 
-const selectOperations = `SELECT id, workflow_id, first_run_id, run_id, kind, organization, cluster_name, cluster_id, requester, digest,
-	state, acceptance, steps, waiting_for, hosts_wanted, notices, leftovers, result, failure, diagnosis, requested_at, ended_at
+const selectOperations = `SELECT id, workflow_id, first_run_id, run_id, kind, organization, cluster_name, cluster_id, requester, source,
+	digest, state, acceptance, steps, waiting_for, hosts_wanted, notices, leftovers, result, failure, diagnosis, requested_at, ended_at
 		FROM operations `
 
 // Operations has the record of every operation, refused ones too.
@@ -48,10 +49,10 @@ type Operations struct{ conn }
 func (s Operations) Add(ctx context.Context, o Operation) error {
 	return s.run(ctx, `
 		INSERT INTO operations (id, workflow_id, first_run_id, run_id, kind, organization, cluster_name, cluster_id, requester,
-			digest, state, acceptance, failure, requested_at, result, ended_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, CASE WHEN $13::json IS NOT NULL THEN now() END)`,
+			digest, state, acceptance, failure, requested_at, result, source, ended_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, CASE WHEN $13::json IS NOT NULL THEN now() END)`,
 		o.ID, text(o.WorkflowID), o.FirstRunID, o.RunID, o.Kind, o.Organization, o.ClusterName, o.ClusterID, text(o.Requester),
-		text(o.Digest), o.State, o.Acceptance, o.Failure, o.RequestedAt, o.Result)
+		text(o.Digest), o.State, o.Acceptance, o.Failure, o.RequestedAt, o.Result, text(o.Source))
 }
 
 // Get returns an operation by its ID.

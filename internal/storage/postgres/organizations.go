@@ -57,11 +57,12 @@ func (s Organizations) Delete(ctx context.Context, name string, besides func() e
 		}
 		return errors.Join(besides(),
 			tx.run(ctx, `UPDATE clusters SET organization = organization || '~deleted' WHERE organization = $1`, name),
+			tx.run(ctx, `UPDATE audit_events SET organization = organization || '~deleted' WHERE organization = $1`, name),
 			tx.run(ctx, `UPDATE operations SET organization = organization || '~deleted' WHERE organization = $1`, name))
 	})
 }
 
-// SecretUsers names some of the clusters, cloud accounts and backup locations that refer to a secret. With no
+// SecretUsers names some of the clusters, cloud accounts, webhooks and backup locations that refer to a secret. With no
 // organization, it looks in all.
 func (s Organizations) SecretUsers(ctx context.Context, organization, name string) ([]string, error) {
 	// In an add-on's manifest, which is text, the quotes may be missing or escaped.
@@ -69,6 +70,7 @@ func (s Organizations) SecretUsers(ctx context.Context, organization, name strin
 	return column[string](ctx, s.conn, `
 		SELECT 'the cluster ' || name FROM clusters WHERE $1 IN (organization, '') AND deleted_at IS NULL AND resolved::text ~ $2
 		UNION ALL SELECT 'the cloud account ' || name FROM cloud_accounts WHERE organization = $1 AND account::text ~ $2
+		UNION ALL SELECT 'the webhook ' || name FROM webhooks WHERE organization = $1 AND webhook::text ~ $2
 		UNION ALL SELECT 'the backup location ' || name FROM backup_locations
 			WHERE $1 IN (organization, '') AND location::text ~ $2 LIMIT 5`,
 		organization, pattern)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/slipway/slipway/client"
 	"github.com/slipway/slipway/internal/model/resource"
+	"github.com/slipway/slipway/internal/model/rollout"
 )
 
 const defaultParallel = 4
@@ -163,6 +164,7 @@ func (a *app) apply() *cobra.Command {
 	var from source
 	var parallel int
 	var f following
+	var inWindow, revert bool
 	var cmd *cobra.Command
 	cmd = a.command("apply", "Create, change or resume clusters, so that they are as their files say",
 		func(ctx context.Context, c *client.Client, _ []string) error {
@@ -176,6 +178,14 @@ func (a *app) apply() *cobra.Command {
 			// One bad file stops the whole folder before anything has changed.
 			plans, err := planAll(ctx, c, files, parallel)
 			if err != nil {
+				return err
+			}
+			if inWindow {
+				f.more = append(f.more, client.InWindow())
+			}
+			if revert {
+				f.more = append(f.more, client.RevertRollouts())
+			} else if err := refuseOvertaken(files, plans); err != nil {
 				return err
 			}
 			outcomes := make([]outcome, len(files))
@@ -203,7 +213,21 @@ func (a *app) apply() *cobra.Command {
 		})
 	cmd.Flags().IntVar(&parallel, "parallel", defaultParallel,
 		"How many clusters of a folder change at once. After a failure, no more begin. With --no-wait, all begin.")
+	cmd.Flags().BoolVar(&inWindow, "in-window", false,
+		"Begin each disruptive step of an update only in the cluster's maintenance window, and outside freezes.")
+	cmd.Flags().BoolVar(&revert, "revert-rollouts", false, "Apply a file although it undoes what a rollout or an automatic patch has done.")
 	return from.addFlags(f.addFlags(cmd))
+}
+
+func refuseOvertaken(files []clusterFile, plans []client.Plan) error {
+	var errs []error
+	for i, plan := range plans {
+		if len(plan.Overtaken) > 0 {
+			refusal := &client.Error{Reason: client.ReasonOvertaken, Detail: rollout.DescribeOvertaken(plan.Overtaken)}
+			errs = append(errs, fmt.Errorf("%s:\n%w", files[i].path, refusal))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func (a *app) applyOne(

@@ -28,6 +28,7 @@ import (
 type clusterFile struct {
 	path     string
 	spec     cluster.Spec
+	data     []byte
 	problems document.Problems
 	// parts are the files that it refers to.
 	parts []string
@@ -62,7 +63,11 @@ func (a *app) readClusterFile(path string) (clusterFile, error) {
 	if err != nil {
 		return clusterFile{}, err
 	}
-	f := clusterFile{path: path}
+	return a.parseClusterFile(path, data), nil
+}
+
+func (a *app) parseClusterFile(path string, data []byte) clusterFile {
+	f := clusterFile{path: path, data: data}
 	f.spec, f.problems = document.Decode[cluster.Spec](data)
 	missing, _ := errors.AsType[document.Problems](catalog.InlineAddons(f.spec.Addons, func(name string) (string, error) {
 		if !filepath.IsAbs(name) {
@@ -76,7 +81,7 @@ func (a *app) readClusterFile(path string) (clusterFile, error) {
 		f.problems.Add("organization", "is %q, but --org is %q", named, a.organization)
 	}
 	f.problems.Merge(cluster.Validate(f.spec))
-	return f, nil
+	return f
 }
 
 // A source is the flags that say where cluster files are.

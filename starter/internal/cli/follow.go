@@ -20,6 +20,8 @@ import (
 type following struct {
 	noWait bool
 	key    string
+	// more are the options of the command's own flags.
+	more []client.Option
 }
 
 func (f *following) addFlags(cmd *cobra.Command) *cobra.Command {
@@ -31,14 +33,14 @@ func (f *following) addFlags(cmd *cobra.Command) *cobra.Command {
 
 func (f following) options() []client.Option {
 	if f.key == "" {
-		return nil
+		return slices.Clone(f.more)
 	}
-	return []client.Option{client.IdempotencyKey(f.key)}
+	return append(slices.Clone(f.more), client.IdempotencyKey(f.key))
 }
 
 // of returns the flags for one of the several clusters that a command is about.
 func (f following) of(name string) following {
-	return following{noWait: f.noWait, key: yesIf(f.key != "", f.key+"/"+name)}
+	return following{noWait: f.noWait, key: yesIf(f.key != "", f.key+"/"+name), more: f.more}
 }
 
 // A starter starts an operation.

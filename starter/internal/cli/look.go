@@ -44,6 +44,10 @@ func (a *app) list() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar((*string)(&filter.Status), "status", "", "List only clusters with this status. DELETED lists the deleted ones.")
 	flags.StringToStringVarP(&filter.Labels, "label", "l", nil, "List only clusters with this label, as KEY=VALUE. Can be repeated.")
+	flags.StringVar(&filter.Health, "health", "",
+		"List only clusters that are healthy, degraded, unreachable, unknown, unhealthy (degraded or unreachable), "+
+			"disconnected or drifted.")
+	flags.StringVar(&filter.Version, "version", "", "List only clusters whose oldest version is this, such as v1.34.3, or any of 1.34.")
 	flags.StringVar(&filter.CloudAccount, "cloud-account", "", "List only clusters that use this cloud account.")
 	flags.BoolVarP(&filter.AllOrganizations, "all-orgs", "A", false, "List the clusters of every organization. Only operators can.")
 	return cmd
@@ -110,6 +114,7 @@ func printCluster(w io.Writer, c client.Cluster) {
 	field(w, "Connection", yesIf(c.Gateway, "through the gateway"))
 	field(w, "Certificates", yesIf(!health.CertificatesExpire.IsZero(), "expire "+health.CertificatesExpire.Format(time.DateOnly)))
 	field(w, "Last backup", backupOf(c.Backup))
+	field(w, "Maintenance", maintenanceOf(c.Spec))
 	field(w, "Pods", c.Network.Pods...)
 	field(w, "Services", c.Network.Services...)
 	field(w, "VPC", c.Network.VPC)

@@ -21,6 +21,8 @@ import (
 	"github.com/slipway/slipway/dev/golden"
 	"github.com/slipway/slipway/internal/model/backup"
 	"github.com/slipway/slipway/internal/model/document"
+	"github.com/slipway/slipway/internal/model/rollout"
+	"github.com/slipway/slipway/internal/model/webhook"
 	"github.com/slipway/slipway/internal/platform/config"
 )
 
@@ -139,13 +141,19 @@ func parse(line string) error {
 	return cmp.Or(cmd.ParseFlags(rest), cmd.ValidateArgs(cmd.Flags().Args()), cmd.ValidateRequiredFlags())
 }
 
-// read takes a block as a cloud account, a backup location, a cluster file, the chart's values or the servers' settings,
-// by how it begins.
+// read takes a block as a cloud account, a rollout, a webhook, a backup location, a cluster file, the chart's values or the
+// servers' settings, by how it begins.
 func read(t *testing.T, text string) error {
 	t.Helper()
 	switch {
 	case strings.Contains(text, "\nprovider: "):
 		_, problems := document.Decode[client.CloudAccount]([]byte(text))
+		return problems.Err()
+	case strings.Contains(text, "\nselector: "):
+		_, problems := rollout.Parse([]byte(text))
+		return problems.Err()
+	case strings.Contains(text, "\nevents: ") || strings.Contains(text, "\nformat: "):
+		_, problems := webhook.Parse([]byte(text))
 		return problems.Err()
 	case strings.Contains(text, "\nurl: "):
 		location, problems := document.Decode[client.BackupLocation]([]byte(text))

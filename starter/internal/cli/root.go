@@ -93,6 +93,7 @@ func (a *app) root() *cobra.Command {
 		{"Inspect clusters", []*cobra.Command{
 			a.list(), a.get(), a.describe(), a.history(), a.watch(), a.kubeconfig(), a.credential(), a.supportBundle(), a.versions(),
 		}},
+		{"Run a fleet", []*cobra.Command{a.fleet(), a.rollouts(), a.freezes(), a.audit(), a.webhooks()}},
 		{"Own hosts", []*cobra.Command{a.joinCommand(), a.hosts()}},
 		{"Backups", []*cobra.Command{a.backupLocations(), a.backups(), a.restore()}},
 		{
@@ -142,7 +143,7 @@ func (a *app) local(use, short string, run func(ctx context.Context, args []stri
 		Use: use, Short: short,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) < least || len(args) > most && !strings.Contains(use, "...") {
-				if cmd.Flags().Lookup("file") != nil && most == 0 {
+				if cmd.Flags().Lookup("file") != nil && most == 0 && !cmd.Flags().Changed("file") {
 					return fmt.Errorf("give the file with -f, as in: %s -f %s", cmd.CommandPath(), args[0])
 				}
 				if cmd.HasSubCommands() && len(args) > most {
