@@ -16,7 +16,7 @@ DEV     := bin/slipway-dev --dir $(DIR)
 # Every binary is static. One setting for all commands also lets them share Go's build cache.
 export CGO_ENABLED := 0
 
-.PHONY: help demo dev down build binaries programs binaries-and-programs terraform dist linux test test-short test-long test-one compat release-files chaos bench fuzz histories lint generate
+.PHONY: help demo dev down build binaries programs binaries-and-programs terraform dist linux test test-short test-long test-one compat release-files chaos bench fuzz histories screenshot lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
@@ -109,11 +109,16 @@ fuzz: ## Fuzz each parser for a minute
 histories: binaries ## Record missing workflow histories for the replay tests
 	go test -vet=off -tags long -parallel 3 -count=1 -timeout 60m ./e2e/simulated -record $(CURDIR)/workflows/testdata
 
+screenshot: binaries-and-programs ## Take the README's picture of the console again, on a stack of its own
+	@trap 'bin/slipway-dev --dir .test/screenshot down' EXIT; bin/slipway-dev --dir .test/screenshot up >/dev/null && \
+		dev/screenshot.sh $(CURDIR)/.test/screenshot $(CURDIR)/docs/images/console.png
+
 lint: binaries ## Run go vet, golangci-lint and workflowcheck
 	for module in . terraform dev/tools/capi/noignition/*; do (cd $$module && go vet -tags long ./... && "$$($(CURDIR)/bin/slipway-dev tool golangci-lint)" run) || exit; done
 	$(TOOL) workflowcheck -test=false ./workflows
 
 generate: ## Write the generated code, manifests and reference again
+	$(TOOL) templ generate -log-level warn -path internal/server/console
 	$(TOOL) controller-gen object crd paths=./hosts/api output:crd:dir=deploy/provider/crds
 	$(TOOL) controller-gen object crd paths=./dev/simulator/api output:crd:dir=dev/simulator/crds
 	go test -vet=off ./internal/model/cluster ./internal/platform/config ./starter/internal/cli -run TestReference -update

@@ -158,3 +158,8 @@ func (c *Client) DeleteTemplate(ctx context.Context, name string) error {
 func (c *Client) LoginSettings(ctx context.Context) (LoginSettings, error) {
 	return get[LoginSettings](ctx, c, "login-settings")
 }
+
+// SignInLink returns an address that opens the console as the caller. It works once.
+func (c *Client) SignInLink(ctx context.Context) (SignInLink, error) {
+	return call[SignInLink](ctx, c, request{method: http.MethodPost, path: []string{"v1", "sign-in-links"}})
+}

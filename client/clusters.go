@@ -15,16 +15,19 @@ type Filter struct {
 	Status       Status
 	Labels       map[string]string
 	CloudAccount string
-	// Health is a HealthState, or unhealthy, disconnected or drifted. Version is an exact or a minor one.
+	// Health is a HealthState, or unhealthy, disconnected, drifted or attention. Version is an exact or a minor one.
 	Health, Version string
+	// Search is part of a name, a display name or a label. Sort is name, health, version or age.
+	Search, Sort string
 	// AllOrganizations is for operators.
 	AllOrganizations bool
 }
 
-// Clusters lists clusters by name.
+// Clusters lists clusters, by name unless the filter says.
 func (c *Client) Clusters(ctx context.Context, f Filter) iter.Seq2[Cluster, error] {
 	query := url.Values{"status": {string(f.Status)}, "cloudAccount": {f.CloudAccount}, "limit": {"500"}}
 	query["health"], query["version"] = []string{f.Health}, []string{f.Version}
+	query["search"], query["sort"] = []string{f.Search}, []string{f.Sort}
 	for key, value := range f.Labels {
 		query.Add("label", key+"="+value)
 	}

@@ -37,22 +37,23 @@ type (
 
 // Cluster and the rest are what the API answers with. The server's /openapi.json describes each field.
 type (
-	Cluster     = resource.Cluster
-	Status      = cluster.Status
-	Health      = resource.Health
-	HealthState = resource.HealthState
-	Operation   = resource.Operation
-	State       = resource.State
-	Step        = resource.Step
-	Plan        = resource.Plan
-	PlanStep    = resource.PlanStep
-	Action      = resource.Action
-	DeletePlan  = resource.DeletePlan
-	Diagnosis   = resource.Diagnosis
-	Part        = resource.Part
-	Event       = resource.Event
-	Error       = resource.Error
-	Problem     = document.Problem
+	Cluster      = resource.Cluster
+	Status       = cluster.Status
+	Health       = resource.Health
+	ClusterAddon = resource.ClusterAddon
+	HealthState  = resource.HealthState
+	Operation    = resource.Operation
+	State        = resource.State
+	Step         = resource.Step
+	Plan         = resource.Plan
+	PlanStep     = resource.PlanStep
+	Action       = resource.Action
+	DeletePlan   = resource.DeletePlan
+	Diagnosis    = resource.Diagnosis
+	Part         = resource.Part
+	Event        = resource.Event
+	Error        = resource.Error
+	Problem      = document.Problem
 
 	Import                = resource.Import
 	Hosts                 = resource.Hosts
@@ -102,6 +103,7 @@ type (
 	AddressPool    = cluster.AddressPool
 	Caller         = resource.Caller
 	LoginSettings  = resource.LoginSettings
+	SignInLink     = resource.SignInLink
 	Access         = resource.Access
 	Token          = resource.Token
 	NewToken       = resource.NewToken

@@ -32,10 +32,10 @@ func (a *app) demo() *cobra.Command {
 			if err := runDemo(ctx, s, script); err != nil {
 				return err
 			}
-			if welcome(s); simulated {
+			if err = welcome(ctx, s); simulated {
 				fmt.Println("\n" + simulatedNotice)
 			}
-			return nil
+			return err
 		}}
 	cmd.Flags().BoolVar(&simulated, "simulated", false, "Use simulated machines, as is done without root.")
 	cmd.Flags().BoolVar(&gitea, "gitea", false, "Keep repositories in Gitea, and not in a folder.")

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway/slipway/client"
+
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -35,10 +37,10 @@ func (a *app) up() *cobra.Command {
 				}
 				return err
 			})
-			if err == nil {
-				welcome(s)
+			if err != nil {
+				return err
 			}
-			return err
+			return welcome(cmd.Context(), s)
 		}}
 	cmd.Flags().StringVar(&advertise, "advertise", "", "An IP address of this machine where your own machines can join.")
 	cmd.Flags().BoolVar(&gitea, "gitea", false, "Keep repositories in Gitea, and not in a folder.")
@@ -81,9 +83,15 @@ func checkMachine(hosts bool) error {
 	return nil
 }
 
-func welcome(s *stack.Stack) {
+func welcome(ctx context.Context, s *stack.Stack) error {
+	link, err := (&client.Client{Server: s.Server(), Token: s.Token}).SignInLink(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nConsole      %s\n             This link signs in once. slipway console prints another.", link.URL)
 	fmt.Printf("\nTemporal UI  %s\nAPI          %s\nLogs         %s\n", s.UI(), s.Server(), s.Path("logs"))
 	fmt.Printf("\nUse it with:     . %s\nRemove it with:  make down\n", s.Path("env"))
+	return nil
 }
 
 func (a *app) down() *cobra.Command {
@@ -161,6 +169,11 @@ func (a *app) prepare() *cobra.Command {
 			}
 			if _, err := cache.Build(ctx, a.source, programs.ClusterAPI); err != nil {
 				return err
+			}
+			if programs.HasAxe() {
+				if _, err := cache.Axe(ctx); err != nil {
+					return err
+				}
 			}
 			if !hosts {
 				fmt.Fprintln(os.Stderr,

@@ -2,11 +2,10 @@ package simulated
 
 import (
 	"net/url"
-	"os/exec"
 	"testing"
 
-	"github.com/go-rod/rod"
-	"github.com/go-rod/rod/lib/launcher"
+	"github.com/slipway/slipway/dev/browsertest"
+
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/dev/stacktest"
@@ -15,14 +14,8 @@ import (
 func TestTheTemporalUI(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	chromium, missing := exec.LookPath("chromium")
-	stacktest.Need(t, missing == nil, "chromium")
-	process := launcher.New().Bin(chromium).Leakless(false).NoSandbox(true).UserDataDir(u.Home+"/chromium").Set("host-resolver-rules",
-		"MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-	browser := rod.New().ControlURL(process.MustLaunch()).MustConnect()
-	defer process.Cleanup()
-	defer browser.MustClose()
-	page := browser.MustPage().Timeout(2 * patience).WithPanic(func(err any) { t.Fatal(err) })
+	page := browsertest.Launch(t).MustPage().Timeout(2 * patience).WithPanic(func(err any) { t.Fatal(err) })
+	page.MustSetViewport(1280, 800, 1, false)
 	workflows := u.Stack.UI() + "/namespaces/default/workflows"
 
 	page.MustNavigate(workflows + "/start-workflow")

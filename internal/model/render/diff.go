@@ -22,26 +22,31 @@ func Diff(before, after Output) string {
 	slices.Sort(paths)
 	var out strings.Builder
 	for _, path := range slices.Compact(paths) {
-		if old[path] == updated[path] {
-			continue
-		}
-		diff := difflib.UnifiedDiff{
-			A: slices.Collect(strings.Lines(old[path])), B: slices.Collect(strings.Lines(updated[path])),
-			FromFile: "a/" + path, ToFile: "b/" + path, Context: 2,
-		}
-		if old[path] == "" {
-			diff.FromFile = "/dev/null"
-		} else if updated[path] == "" {
-			diff.ToFile = "/dev/null"
-		}
-		if len(diff.A)*len(diff.B) > maxDiff {
-			fmt.Fprintf(&out, "--- %s\n+++ %s\n(too long to compare: %d lines become %d)\n",
-				diff.FromFile, diff.ToFile, len(diff.A), len(diff.B))
-			continue
-		}
-		_ = difflib.WriteUnifiedDiff(&out, diff)
+		out.WriteString(DiffText(path, old[path], updated[path]))
 	}
 	return out.String()
+}
+
+// DiffText returns how one file differs, in unified format. A file that is empty counts as missing.
+func DiffText(path, before, after string) string {
+	if before == after {
+		return ""
+	}
+	diff := difflib.UnifiedDiff{
+		A: slices.Collect(strings.Lines(before)), B: slices.Collect(strings.Lines(after)),
+		FromFile: "a/" + path, ToFile: "b/" + path, Context: 2,
+	}
+	if before == "" {
+		diff.FromFile = "/dev/null"
+	} else if after == "" {
+		diff.ToFile = "/dev/null"
+	}
+	if len(diff.A)*len(diff.B) > maxDiff {
+		return fmt.Sprintf("--- %s\n+++ %s\n(too long to compare: %d lines become %d)\n",
+			diff.FromFile, diff.ToFile, len(diff.A), len(diff.B))
+	}
+	text, _ := difflib.GetUnifiedDiffString(diff)
+	return text
 }
 
 // texts returns the files, but for the add-ons that are among unchanged.

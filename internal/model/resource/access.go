@@ -41,6 +41,12 @@ type LoginSettings struct {
 	CA           string   `json:"ca,omitempty" doc:"The PEM certificates to trust for the issuer."`
 }
 
+// A SignInLink opens the console as the caller who has asked for it.
+type SignInLink struct {
+	URL     string    `json:"url" doc:"It works once."`
+	Expires time.Time `json:"expires"`
+}
+
 // A Token is an API token, without its secret.
 type Token struct {
 	ID           string     `json:"id"`

@@ -99,3 +99,14 @@ type RestorePlan struct {
 	Rejoins  []string `json:"rejoins,omitempty" doc:"The workers that joined after the backup. They register again, and lose their pods."`
 	Warnings []string `json:"warnings,omitempty"`
 }
+
+// DescribeRestore says in sentences what a restore does to a cluster. when is the time of the backup.
+func DescribeRestore(plan RestorePlan, name, when string) []string {
+	if plan.Creates {
+		return []string{name + " is made again as it was at " + when + ", on hosts that you enrol for it."}
+	}
+	return []string{
+		name + " goes back to " + when + ". Every change to its Kubernetes objects since then is lost.",
+		"Its API is away meanwhile. The data in its volumes does not go back.",
+	}
+}

@@ -30,6 +30,7 @@ type Cluster struct {
 	Imported       bool                `json:"imported,omitempty"`
 	Paused         bool                `json:"paused,omitempty"`
 	Gateway        bool                `json:"gateway,omitempty" doc:"The cluster is reached through a tunnel."`
+	OwnHosts       bool                `json:"ownHosts,omitempty" doc:"The cluster runs on hosts that enrol."`
 	Template       string              `json:"template,omitempty"`
 	Version        string              `json:"version,omitempty" doc:"The exact version that the file resolves to, or that an imported cluster runs."`
 	RunningVersion string              `json:"runningVersion,omitempty" doc:"The oldest version that its API server or a kubelet ran at the last health check."`
@@ -41,6 +42,7 @@ type Cluster struct {
 	Interface      string              `json:"interface,omitempty" doc:"The hosts' network interface, if the file or a default names one."`
 	Health         Health              `json:"health"`
 	Backup         BackupStatus        `json:"backup,omitzero" doc:"Left out if the cluster has no backup location, and has never been backed up."`
+	Addons         []ClusterAddon      `json:"addons,omitempty" doc:"Those that the file and its template ask for. Left out of lists."`
 	Spec           cluster.Spec        `json:"spec" doc:"The file as it was last accepted."`
 	ETag           string              `json:"etag" doc:"For If-Match. It changes when spec does."`
 	Revision       int                 `json:"revision"`
@@ -50,6 +52,14 @@ type Cluster struct {
 	CreatedAt      time.Time           `json:"createdAt"`
 	UpdatedAt      time.Time           `json:"updatedAt"`
 	DeletedAt      *time.Time          `json:"deletedAt,omitempty"`
+}
+
+// A ClusterAddon is one of a cluster's add-ons.
+type ClusterAddon struct {
+	Name         string `json:"name"`
+	Chart        string `json:"chart,omitempty" doc:"Left out for a manifest."`
+	Version      string `json:"version,omitempty" doc:"That of the chart."`
+	FromTemplate bool   `json:"fromTemplate,omitempty"`
 }
 
 // HealthState sums up a health check.

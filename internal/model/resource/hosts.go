@@ -1,11 +1,28 @@
 package resource
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/slipway/slipway/internal/model/cluster"
+)
 
 // Hosts is the state of a cluster's own hosts.
 type Hosts struct {
 	Roles []Role `json:"roles"`
 	Hosts []Host `json:"hosts"`
+}
+
+// LastNodeWarning returns what to say before a host is removed that is the last node of a pool, and otherwise nothing.
+// The server refuses that for the control plane.
+func LastNodeWarning(all Hosts, name string) string {
+	for _, h := range all.Hosts {
+		if h.Name == name && h.Phase == "InUse" && h.Role != cluster.ControlPlaneRole &&
+			slices.ContainsFunc(all.Roles, func(r Role) bool { return r.Name == h.Role && r.Registered == 1 && r.Wanted > 0 }) {
+			return name + " is the only node of " + h.Role + ", and no spare can take its place. Its pods may have nowhere to run."
+		}
+	}
+	return ""
 }
 
 // A Role is the control plane or a pool, and its hosts in numbers.

@@ -118,8 +118,9 @@ type OIDC struct {
 	UsernameClaim string   `mapstructure:"username-claim" default:"email" doc:"Names the requester. sub stands in where it is missing."`
 	GroupsClaim   string   `mapstructure:"groups-claim" default:"groups" doc:"Lists the caller's groups. Dots lead into a nested claim, as in realm_access.roles."`
 	Roles         []string `mapstructure:"roles" doc:"Each is GROUP=ORGANIZATION:ROLE, or GROUP=operator."`
-	Scopes        []string `mapstructure:"scopes" default:"openid,email,profile,offline_access" doc:"What slipway login asks the issuer for. Its client ID is oidc.audience."`
+	Scopes        []string `mapstructure:"scopes" default:"openid,email,profile,offline_access" doc:"What slipway login and the console ask the issuer for. Their client ID is oidc.audience."`
 	PublicSecret  string   `mapstructure:"public-secret" doc:"The client secret that some issuers, such as Google, give even to a program on people's own machines. Anyone who can reach the API can read it."`
+	ClientSecret  string   `mapstructure:"client-secret" doc:"The client secret with which the console signs people in, if the issuer wants one. Default: oidc.public-secret."`
 }
 
 // Worker is slipway-worker.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -74,8 +75,10 @@ type Filter struct {
 	Status       string   `query:"status" doc:"Default: all but DELETED."`
 	Labels       []string `query:"label,explode" doc:"KEY=VALUE. All must match."`
 	CloudAccount string   `query:"cloudAccount" pattern:"^[a-z0-9-]*$"`
-	Health       string   `query:"health" doc:"healthy, degraded, unreachable, unknown, unhealthy (degraded or unreachable), disconnected or drifted."`
+	Health       string   `query:"health" doc:"healthy, degraded, unreachable, unknown, unhealthy (degraded or unreachable), disconnected, drifted, or attention for all that need it."`
 	Version      string   `query:"version" doc:"The oldest that the cluster runs: an exact version, or a minor one."`
+	Search       string   `query:"search" maxLength:"200" doc:"Part of the name, of the display name or of a label, in either case."`
+	Sort         string   `query:"sort" doc:"name, health (the worst first), version (the oldest first) or age (the newest first). Default: name."`
 }
 
 type clusterAnswer struct {
@@ -123,14 +126,26 @@ func (s *Server) getCluster(ctx context.Context, in *Named) (*clusterAnswer, err
 	}
 	out := s.describeClusters(ctx, c)[0]
 	out.Operation, out.Health.CA = new(s.describeOperation(ctx, op)), c.Health.CA
+	for _, a := range c.Resolved.Addons {
+		chart := cmp.Or(a.Helm, new(cluster.Chart))
+		out.Addons = append(out.Addons, resource.ClusterAddon{
+			Name: a.Name, Chart: chart.Chart, Version: chart.Version, FromTemplate: slices.Contains(c.Resolved.TemplateAddons, a.Name),
+		})
+	}
 	return &clusterAnswer{ETag: out.ETag, Body: out}, nil
 }
+
+var versionNumbers = regexp.MustCompile(postgres.VersionNumbers)
 
 func (s *Server) listClusters(ctx context.Context, organization string, in Filter) (resource.Page[resource.Cluster], error) {
 	var none resource.Page[resource.Cluster]
 	filter := postgres.ClusterFilter{
 		Organization: organization, Status: cluster.Status(strings.ToUpper(in.Status)), CloudAccount: in.CloudAccount, Limit: in.Limit + 1,
-		Health: strings.ToLower(in.Health), Version: in.Version,
+		Health: strings.ToLower(in.Health), Version: in.Version, Search: in.Search, Sort: in.Sort,
+	}
+	if _, known := postgres.ClusterOrders[in.Sort]; in.Sort != "" && !known {
+		return none, invalid("sort", "%q is not an order%s", in.Sort,
+			document.Suggest(in.Sort, slices.Sorted(maps.Keys(postgres.ClusterOrders))))
 	}
 	if filter.Health != "" && postgres.HealthFilters[filter.Health] == "" {
 		return none, invalid("health", "%q is not a health%s", in.Health,
@@ -151,11 +166,14 @@ func (s *Server) listClusters(ctx context.Context, organization string, in Filte
 	if err != nil {
 		return none, err
 	}
-	place := strings.Split(after+"//", "/")
-	filter.After = postgres.Cursor{Organization: place[0], Name: place[1], ID: place[2]}
+	place := strings.Split(after+"/////", "/")
+	filter.After = postgres.Cursor{
+		Organization: place[0], Name: place[1], ID: place[2], Status: place[3], Health: place[4], Version: place[5],
+	}
 	clusters, err := s.DB.Clusters.List(ctx, filter)
 	return paged(s.describeClusters(ctx, clusters...), in.Paging, func(c resource.Cluster) string {
-		return c.Organization + "/" + c.Name + "/" + c.ID
+		version := versionNumbers.FindString(cmp.Or(c.RunningVersion, c.Version))
+		return strings.Join([]string{c.Organization, c.Name, c.ID, string(c.Status), string(c.Health.State), version}, "/")
 	}), err
 }
 
@@ -172,7 +190,7 @@ func (s *Server) describeClusters(ctx context.Context, clusters ...postgres.Clus
 		oldest := cmp.Or(running, r.Version)
 		described[i] = resource.Cluster{
 			ID: c.ID, Name: c.Name, Organization: c.Organization, Status: c.Status, Labels: c.Spec.Labels,
-			Imported: r.Imported, Gateway: r.Gateway(), Paused: c.Paused,
+			Imported: r.Imported, Gateway: r.Gateway(), OwnHosts: r.OwnHosts(), Paused: c.Paused,
 			Template: r.Template, Version: cmp.Or(r.Version, c.Health.Version),
 			RunningVersion: running, DisplayName: c.Spec.DisplayName, NewerVersion: releases[offer].Newer(r.Version, r.Channel),
 			Deprecation: cmp.Or(releases[offer].Deprecation(r.Version), kubeversion.Notice(oldest, time.Now())),

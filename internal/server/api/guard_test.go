@@ -30,7 +30,7 @@ import (
 // opened up fails the walk until someone has decided that.
 var leastRoles = map[client.Access]string{
 	"anyone": "getVersion getLoginSettings",
-	"caller": "getCaller listOrganizations listTemplates getTemplate listVersions",
+	"caller": "getCaller listOrganizations listTemplates getTemplate listVersions createSignInLink",
 	client.Viewer: `getOrganization listClusters getCluster planCluster planDelete getKubeconfig getSiteValues diagnoseCluster
 		listHosts getHostSettings listOperations getOperation listSecrets listCloudAccounts getCloudAccount
 		listBackupLocations getBackupLocation listBackups listPoolHosts getFleet listFreezes listRollouts getRollout

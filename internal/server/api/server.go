@@ -15,6 +15,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/slipway/slipway/internal/server/console"
+
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
@@ -50,6 +52,10 @@ type Server struct {
 	recognized  *lru.Cache
 	firstChecks singleflight.Group
 
+	// routes has each by its operation ID, for the console.
+	routes  map[string]console.Route
+	console *console.Console
+
 	gateway *gateway.Gateway
 	// visits has the latest checks of kubectl's callers.
 	visits *lru.Cache
@@ -64,7 +70,7 @@ func New(b *backend.Backend) (*Server, error) {
 	s := &Server{
 		Backend: b, Probes: &backend.Probes{Backend: b}, mux: http.NewServeMux(),
 		limits: lru.New(10_000), watched: lru.New(10_000), recognized: lru.New(10_000), visits: lru.New(1000),
-		sessions: lru.New(10_000), stopping: context.Background(),
+		sessions: lru.New(10_000), stopping: context.Background(), routes: map[string]console.Route{},
 	}
 	var err error
 	if s.auth, err = auth.New(b.DB, b.Config); err != nil {
@@ -110,6 +116,7 @@ func New(b *backend.Backend) (*Server, error) {
 	s.rolloutRoutes()
 	s.auditRoutes()
 	s.webhookRoutes()
+	s.addConsole()
 	s.gauges()
 	return s, nil
 }
@@ -138,8 +145,13 @@ func newRegistry() huma.Registry {
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if k, forCluster := asKubectl(r); forCluster {
 		s.serveKubectl(w, r, k)
-		return
+	} else {
+		s.serveOwn(w, r)
 	}
+}
+
+// serveOwn answers for Slipway itself, and never passes a request on to a cluster.
+func (s *Server) serveOwn(w http.ResponseWriter, r *http.Request) {
 	scheme := map[bool]string{false: "http://", true: "https://"}[r.TLS != nil]
 	ctx, cancel := context.WithTimeout(context.WithValue(r.Context(), addressKey{}, scheme+r.Host), requestTimeout)
 	defer cancel()
@@ -148,20 +160,27 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	// guard limits those that have a token by who they are. Probes come from an address of their own.
 	address, _, _ := net.SplitHostPort(r.RemoteAddr)
+	forConsole := !strings.HasPrefix(r.URL.Path, "/v1/") && s.console.Serves(r)
 	if strings.HasPrefix(r.URL.Path, enrolment.GatewayPath+"/") {
 		// Behind an Ingress all have one address, and the hosts must not wait for the rest.
 		address += enrolment.GatewayPath
+	} else if forConsole {
+		address += " console"
 	}
 	if !strings.HasPrefix(r.URL.Path, "/v1/") && !s.limiter(address, s.Config.API.Rate, s.Config.API.Burst).Allow() {
 		w.Header().Set("Retry-After", "1")
 		writeProblem(w, explain(ctx, s.tooFast()))
 		return
 	}
-	if query, _ := url.QueryUnescape(r.URL.RawQuery); !isText(r.URL.Path) {
+	switch query, _ := url.QueryUnescape(r.URL.RawQuery); {
+	case !isText(r.URL.Path):
 		writeProblem(w, newProblem(http.StatusNotFound, failure.NotFound, "nothing has a name with a NUL, or one that is not UTF-8"))
-	} else if !isText(query) {
+	case !isText(query):
 		writeProblem(w, newProblem(http.StatusUnprocessableEntity, failure.Invalid, "the query must be UTF-8, with no NUL"))
-	} else {
+	case forConsole:
+		// A page's stream has no time limit. Each call that the console makes of the API has its own.
+		s.console.ServeHTTP(w, r)
+	default:
 		s.traced.ServeHTTP(w, r.WithContext(ctx))
 	}
 }
@@ -223,6 +242,7 @@ type route struct {
 const roleKey = "x-role"
 
 func handle[In, Out any](s *Server, r route, handler func(context.Context, *In) (*Out, error)) {
+	s.routes[r.id] = console.Route{Method: r.method, Path: r.path, Role: r.role}
 	op := huma.Operation{
 		Method: r.method, Path: r.path, OperationID: r.id, Summary: r.summary, DefaultStatus: r.status,
 		MaxBodyBytes: document.MaxEncodedSize + 1, BodyReadTimeout: 30 * time.Second, SkipValidateBody: true,

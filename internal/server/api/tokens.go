@@ -94,9 +94,9 @@ func (s *Server) createToken(ctx context.Context, organization string, raw []byt
 	} else if organization != "" && (auth.Rank(request.Role) < 0 || request.Role == resource.Operator) {
 		problems.Add("role", "must be viewer, editor or admin")
 	}
-	life, err := time.ParseDuration(cmp.Or(request.TTL, defaultTokenLife.String()))
+	life, err := resource.ParseSpan(cmp.Or(request.TTL, defaultTokenLife.String()))
 	if err != nil || life < time.Second || life > maxTokenLife {
-		problems.Add("ttl", "must be a duration from 1s to %.0fh, such as 720h", maxTokenLife.Hours())
+		problems.Add("ttl", "must be a duration from 1s to %.0fh, such as 720h or 30d", maxTokenLife.Hours())
 	}
 	if len(problems) > 0 {
 		return nil, failure.Refuse(problems)

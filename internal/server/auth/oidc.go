@@ -27,7 +27,7 @@ type issuer struct {
 
 	client   *http.Client
 	grants   []grant
-	verifier atomic.Pointer[oidc.IDTokenVerifier]
+	provider atomic.Pointer[oidc.Provider]
 }
 
 type grant struct {
@@ -62,17 +62,27 @@ func newIssuer(c config.OIDC) (*issuer, error) {
 	return i, nil
 }
 
-func (i *issuer) authenticate(ctx context.Context, raw string) (resource.Caller, error) {
-	ctx = oidc.ClientContext(ctx, i.client)
-	if i.verifier.Load() == nil {
-		provider, err := oidc.NewProvider(ctx, i.Issuer)
+func (i *issuer) discover(ctx context.Context) (*oidc.Provider, error) {
+	if i.provider.Load() == nil {
+		provider, err := oidc.NewProvider(oidc.ClientContext(ctx, i.client), i.Issuer)
 		if err != nil {
-			return resource.Caller{}, fmt.Errorf("discover the OIDC issuer: %w", err)
+			return nil, fmt.Errorf("discover the OIDC issuer: %w", err)
 		}
-		i.verifier.Store(provider.Verifier(&oidc.Config{ClientID: i.Audience}))
+		i.provider.Store(provider)
 	}
-	token, err := i.verifier.Load().Verify(ctx, raw)
+	return i.provider.Load(), nil
+}
+
+func (i *issuer) authenticate(ctx context.Context, raw string) (resource.Caller, error) {
+	provider, err := i.discover(ctx)
 	if err != nil {
+		return resource.Caller{}, err
+	}
+	token, err := provider.Verifier(&oidc.Config{ClientID: i.Audience}).Verify(oidc.ClientContext(ctx, i.client), raw)
+	// Only its text tells an outage from a bad token.
+	if err != nil && strings.HasPrefix(err.Error(), "failed to verify signature: fetching keys") {
+		return resource.Caller{}, fmt.Errorf("ask the OIDC issuer for its keys: %w", err)
+	} else if err != nil {
 		return resource.Caller{}, failure.New(failure.Unauthenticated, "the token is not valid: %.200v", err)
 	}
 	var claims map[string]json.RawMessage

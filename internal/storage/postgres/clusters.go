@@ -167,7 +167,7 @@ func (s Clusters) WithHostSelectors(ctx context.Context, organization string) ([
 		organization)
 }
 
-// A ClusterFilter selects a page of clusters, in the order of organization, name and ID.
+// A ClusterFilter selects a page of clusters, which are in the order of Sort, and then of organization, name and ID.
 type ClusterFilter struct {
 	// Organization is empty for all of them.
 	Organization string
@@ -177,22 +177,42 @@ type ClusterFilter struct {
 	CloudAccount string
 	// Health is a key of HealthFilters, and Version an exact or a minor one.
 	Health, Version string
+	// Search is part of a name, a display name or a label. Sort is a key of ClusterOrders.
+	Search, Sort string
 	// After is the last cluster of the page before.
 	After Cursor
 	Limit int
 }
 
 // A Cursor is where a cluster is in a list.
-type Cursor struct{ Organization, Name, ID string }
+type Cursor struct {
+	Organization, Name, ID string
+	// Status, Health and Version are as they were listed, since the cluster may have moved in the order meanwhile.
+	Status, Health, Version string
+}
 
-// List returns a page. It costs the same however many clusters there are.
+// List returns a page. In the order of names, it costs the same however many clusters there are.
 func (s Clusters) List(ctx context.Context, f ClusterFilter) ([]Cluster, error) {
 	var matching conditions
 	where := matching.add
-	if f.Organization == "" {
+	order := strings.TrimPrefix(ClusterOrders[f.Sort]+", organization, name, id", ", ")
+	if f.Organization != "" {
+		where(`organization = ?`, f.Organization)
+	}
+	switch {
+	case ClusterOrders[f.Sort] == "" && f.Organization == "":
 		where(`(organization, name, id) > (?, ?, ?)`, f.After.Organization, f.After.Name, f.After.ID)
-	} else {
-		where(`organization = ? AND (name, id) > (?, ?)`, f.Organization, f.After.Name, f.After.ID)
+	case ClusterOrders[f.Sort] == "":
+		where(`(name, id) > (?, ?)`, f.After.Name, f.After.ID)
+	case f.After.ID != "":
+		where(`(`+order+`) > (SELECT `+order+` FROM (SELECT organization, name, id, created_at, ?::text AS status,
+			json_build_object('state', ?::text, 'version', ?::text) AS health, resolved
+			FROM clusters WHERE id = ? AND ? IN (organization, '')) listed)`,
+			f.After.Status, f.After.Health, f.After.Version, f.After.ID, f.Organization)
+	}
+	if f.Search != "" {
+		where(`strpos(lower(concat_ws(' ', name COLLATE "default", spec->>'displayName',
+			(SELECT string_agg(key || '=' || value, ' ') FROM jsonb_each_text(labels)))), lower(?)) > 0`, f.Search)
 	}
 	if f.Status == "" {
 		where(`deleted_at IS NULL`)
@@ -212,7 +232,7 @@ func (s Clusters) List(ctx context.Context, f ClusterFilter) ([]Cluster, error) 
 		where(runningVersion+` ~ ?`, "^v"+regexp.QuoteMeta(strings.TrimPrefix(f.Version, "v"))+"([.+-]|$)")
 	}
 	return all[Cluster](ctx, s.conn,
-		fmt.Sprintf(`%s WHERE %s ORDER BY organization, name, id LIMIT %d`, selectClusters, &matching, f.Limit), matching.args...)
+		fmt.Sprintf(`%s WHERE %s ORDER BY %s LIMIT %d`, selectClusters, &matching, order, f.Limit), matching.args...)
 }
 
 // DeletedAmong returns those of the IDs that the record says are deleted. One that it does not know

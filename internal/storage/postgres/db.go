@@ -1,5 +1,5 @@
 // Package postgres keeps, in PostgreSQL, what was asked for, who may ask, and which operation has
-// each cluster. It never holds a secret.
+// each cluster. It holds no secret that can be read from it.
 package postgres
 
 import (
@@ -44,13 +44,14 @@ type DB struct {
 	Freezes         Freezes
 	Rollouts        Rollouts
 	Members         Members
+	Sessions        Sessions
 }
 
 func newDB(c conn) *DB {
 	return &DB{
 		c, Clusters{c}, Operations{c}, Revisions{c}, InstallQueue{c},
 		Templates{c}, Organizations{c}, CloudAccounts{c}, Tokens{c}, Mirrors{c}, BackupLocations{c}, Tunnels{c},
-		Audit{c}, Webhooks{c}, Freezes{c}, Rollouts{c}, Members{c},
+		Audit{c}, Webhooks{c}, Freezes{c}, Rollouts{c}, Members{c}, Sessions{c},
 	}
 }
 

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/slipway/slipway/internal/model/resource"
 	"github.com/slipway/slipway/internal/model/rollout"
@@ -12,6 +13,7 @@ const (
 	runningVersion = `coalesce(health->>'oldestVersion', health->>'version', resolved->>'version', '')`
 	// checked leaves out the clusters whose delete has begun, since their health is no longer kept up.
 	checked     = `status NOT IN ('DELETING', 'DELETE_ERROR', 'DELETED')`
+	failed      = `status IN ('BOOTSTRAP_ERROR', 'INSTALL_ERROR', 'UPDATE_ERROR', 'DELETE_ERROR')`
 	healthState = `(CASE WHEN ` + checked + ` THEN coalesce(nullif(health->>'state', ''), 'unknown') ELSE 'unknown' END)`
 )
 
@@ -24,6 +26,22 @@ var HealthFilters = map[string]string{
 	"unhealthy":    healthState + ` IN ('degraded', 'unreachable')`,
 	"disconnected": checked + ` AND health->'disconnected' IS NOT NULL`,
 	"drifted":      checked + ` AND health->'drift' IS NOT NULL`,
+	"attention": fmt.Sprintf(`(%s OR %s AND (status = 'BOOTSTRAPPED' OR health->>'state' IN ('degraded', 'unreachable')
+		OR health->'drift' IS NOT NULL OR (health->>'certificatesExpire')::timestamptz < now() + interval '%.0f seconds'
+		OR backups->'error' IS NOT NULL OR (backups->>'dueAt')::timestamptz < now() - interval '%.0f seconds'))`,
+		failed, checked, resource.ExpiryNotice.Seconds(), resource.BackupGrace.Seconds()),
+}
+
+// VersionNumbers matches the part of a version that clusters are sorted by.
+const VersionNumbers = `(\d{1,9})\.(\d{1,9})\.(\d{1,9})`
+
+// ClusterOrders has what comes before the name in each order that clusters can be listed in. No index serves these.
+var ClusterOrders = map[string]string{
+	"name": "",
+	"health": `CASE WHEN ` + failed + ` THEN 0 ELSE array_position('{unreachable,degraded,unknown,healthy}'::text[], ` + healthState +
+		`) END`,
+	"version": `coalesce(regexp_match(` + runningVersion + `, '` + VersionNumbers + `')::int[], '{}')`,
+	"age":     `-extract(epoch FROM created_at)`,
 }
 
 // A FleetCount counts the clusters of one version.

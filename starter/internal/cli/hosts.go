@@ -5,15 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/slipway/slipway/internal/model/resource"
+
 	"github.com/spf13/cobra"
 
 	"github.com/slipway/slipway/client"
-	hosts "github.com/slipway/slipway/hosts/api"
 )
 
 func (a *app) joinCommand() *cobra.Command {
@@ -131,19 +131,14 @@ func (a *app) hostsReboot() *cobra.Command {
 	return cmd
 }
 
-// confirmRemoval asks before a pool loses its last node. The server refuses that for the control plane.
+// confirmRemoval asks before a pool loses its last node.
 func (a *app) confirmRemoval(ctx context.Context, c *client.Client, cluster, name string) error {
 	all, err := c.Hosts(ctx, cluster)
-	i := slices.IndexFunc(all.Hosts, func(h client.Host) bool { return h.Name == name })
-	if err != nil || i < 0 {
+	warning := resource.LastNodeWarning(all, name)
+	if warning == "" {
 		return err
 	}
-	host := all.Hosts[i]
-	last := slices.ContainsFunc(all.Roles, func(r client.Role) bool { return r.Name == host.Role && r.Registered == 1 && r.Wanted > 0 })
-	if !last || host.Phase != string(hosts.HostInUse) || host.Role == hosts.ControlPlaneRole {
-		return nil
-	}
-	fmt.Fprintf(a.log, "%s is the only node of %s, and no spare can take its place. Its pods may have nowhere to run.\n", name, host.Role)
+	fmt.Fprintln(a.log, warning)
 	if a.ask("Type the host's name to go on: ") != name {
 		return &client.Error{Reason: client.ReasonCancelled, Detail: "nothing was removed; type the host's name, or give --yes"}
 	}

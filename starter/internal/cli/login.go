@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -110,6 +111,20 @@ func (a *app) logout() *cobra.Command {
 		}
 		return os.RemoveAll(path)
 	})
+}
+
+func (a *app) console() *cobra.Command {
+	return a.command("console", "Print a link that opens the web console as you; it works once, within an hour",
+		func(ctx context.Context, c *client.Client, _ []string) error {
+			link, err := c.SignInLink(ctx)
+			if err != nil {
+				return err
+			}
+			if c.Organization != "" {
+				link.URL += "&next=/orgs/" + url.QueryEscape(c.Organization)
+			}
+			return show(a, link, func(w io.Writer) { fmt.Fprintln(w, link.URL) })
+		})
 }
 
 func (a *app) whoami() *cobra.Command {

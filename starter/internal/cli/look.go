@@ -46,7 +46,9 @@ func (a *app) list() *cobra.Command {
 	flags.StringToStringVarP(&filter.Labels, "label", "l", nil, "List only clusters with this label, as KEY=VALUE. Can be repeated.")
 	flags.StringVar(&filter.Health, "health", "",
 		"List only clusters that are healthy, degraded, unreachable, unknown, unhealthy (degraded or unreachable), "+
-			"disconnected or drifted.")
+			"disconnected or drifted, or with attention, those that need it.")
+	flags.StringVar(&filter.Search, "search", "", "List only clusters with this text in their name, their display name or a label.")
+	flags.StringVar(&filter.Sort, "sort", "", "name, health (the worst first), version (the oldest first) or age (the newest first).")
 	flags.StringVar(&filter.Version, "version", "", "List only clusters whose oldest version is this, such as v1.34.3, or any of 1.34.")
 	flags.StringVar(&filter.CloudAccount, "cloud-account", "", "List only clusters that use this cloud account.")
 	flags.BoolVarP(&filter.AllOrganizations, "all-orgs", "A", false, "List the clusters of every organization. Only operators can.")

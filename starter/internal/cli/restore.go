@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
+
+	"github.com/slipway/slipway/internal/model/resource"
 
 	"github.com/spf13/cobra"
 
@@ -62,12 +65,7 @@ func (a *app) restore() *cobra.Command {
 func printRestorePlan(w io.Writer, name string, plan client.RestorePlan) {
 	b := plan.Backup
 	when := b.CreatedAt.UTC().Format(time.RFC3339) + ", " + ago(b.CreatedAt) + " ago"
-	if plan.Creates {
-		fmt.Fprintf(w, "%s is made again as it was at %s, on hosts that you enrol for it.\n", name, when)
-	} else {
-		fmt.Fprintf(w, "%s goes back to %s. Every change to its Kubernetes objects since then is lost.\n", name, when)
-		fmt.Fprintln(w, "Its API is away meanwhile. The data in its volumes does not go back.")
-	}
+	fmt.Fprintln(w, strings.Join(resource.DescribeRestore(plan, name, when), "\n"))
 	field(w, "Backup", b.ID+" in "+b.Location+", of Kubernetes "+b.Version)
 	field(w, "Restored on", plan.Host)
 	field(w, "Control planes to wipe", plan.Wipes...)

@@ -92,6 +92,7 @@ func (a *app) root() *cobra.Command {
 		}},
 		{"Inspect clusters", []*cobra.Command{
 			a.list(), a.get(), a.describe(), a.history(), a.watch(), a.kubeconfig(), a.credential(), a.supportBundle(), a.versions(),
+			a.console(),
 		}},
 		{"Run a fleet", []*cobra.Command{a.fleet(), a.rollouts(), a.freezes(), a.audit(), a.webhooks()}},
 		{"Own hosts", []*cobra.Command{a.joinCommand(), a.hosts()}},

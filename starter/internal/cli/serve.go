@@ -14,7 +14,7 @@ import (
 
 func (a *app) serve() *cobra.Command {
 	var cmd *cobra.Command
-	cmd = a.local("serve", "Run the REST API", func(ctx context.Context, _ []string) error {
+	cmd = a.local("serve", "Run the REST API and the web console", func(ctx context.Context, _ []string) error {
 		settings, err := config.Load(cmd.Flags())
 		if err != nil {
 			return err
