@@ -12,12 +12,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway/slipway/client"
-
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/slipway/slipway/client"
 	"github.com/slipway/slipway/dev/mirror"
 	"github.com/slipway/slipway/dev/process"
 	"github.com/slipway/slipway/dev/programs"

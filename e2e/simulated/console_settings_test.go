@@ -8,11 +8,10 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/slipway/slipway/dev/stack"
-
 	"github.com/stretchr/testify/assert"
 
 	"github.com/slipway/slipway/dev/browsertest"
+	"github.com/slipway/slipway/dev/stack"
 )
 
 func (m *team) seeEmptyLists() {

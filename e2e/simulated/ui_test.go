@@ -4,10 +4,9 @@ import (
 	"net/url"
 	"testing"
 
-	"github.com/slipway/slipway/dev/browsertest"
-
 	"github.com/stretchr/testify/require"
 
+	"github.com/slipway/slipway/dev/browsertest"
 	"github.com/slipway/slipway/dev/stacktest"
 )
 

@@ -153,10 +153,15 @@ func (c Config) Expires() time.Time {
 	if certificates, err := cert.ParseCertsPEM(c.User.ClientCertificateData); err == nil {
 		return certificates[0].NotAfter
 	}
+	return TokenExpires(c.User.Token)
+}
+
+// TokenExpires returns when a JWT runs out, or the zero time for a token that does not say. It checks no signature.
+func TokenExpires(token string) time.Time {
 	var claims struct {
 		Expires int64 `json:"exp"`
 	}
-	if parts := strings.Split(c.User.Token, "."); len(parts) == 3 {
+	if parts := strings.Split(token, "."); len(parts) == 3 {
 		if payload, err := base64.RawURLEncoding.DecodeString(parts[1]); err == nil && json.Unmarshal(payload, &claims) == nil &&
 			claims.Expires > 0 {
 			return time.Unix(claims.Expires, 0)

@@ -12,13 +12,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway/slipway/internal/model/kubeconfig"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/client"
 	"github.com/slipway/slipway/dev/backendtest"
+	"github.com/slipway/slipway/internal/model/kubeconfig"
 	"github.com/slipway/slipway/internal/model/resource"
 )
 

@@ -15,8 +15,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/slipway/slipway/internal/server/console"
-
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
@@ -31,6 +29,7 @@ import (
 	"github.com/slipway/slipway/internal/model/resource"
 	"github.com/slipway/slipway/internal/platform/version"
 	"github.com/slipway/slipway/internal/server/auth"
+	"github.com/slipway/slipway/internal/server/console"
 	"github.com/slipway/slipway/internal/server/gateway"
 )
 

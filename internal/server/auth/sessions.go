@@ -13,8 +13,6 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/model/kubeconfig"
 	"github.com/slipway/slipway/internal/storage/postgres"
@@ -54,7 +52,7 @@ type Credential struct {
 
 // TokenExpires is zero for a token that does not say.
 func (c Credential) TokenExpires() time.Time {
-	return kubeconfig.Config{User: clientcmdapi.AuthInfo{Token: c.Token}}.Expires()
+	return kubeconfig.TokenExpires(c.Token)
 }
 
 func (c Credential) needsRenewal() bool {

@@ -6,10 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/slipway/slipway/internal/operation"
-
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/model/resource"
+	"github.com/slipway/slipway/internal/operation"
 	"github.com/slipway/slipway/internal/server/auth"
 )
 

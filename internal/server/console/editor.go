@@ -78,7 +78,7 @@ func editCluster(v *visit) (form, error) {
 		"Slipway-In-Window": {strconv.FormatBool(inWindow.checked())}, "Slipway-Revert-Rollouts": {strconv.FormatBool(revert.checked())},
 	}})
 	f.plan = func() (planned, error) {
-		if e.problem == nil && e.spec.Name != c.Name {
+		if e.spec.Name != c.Name {
 			return planned{}, invalid("name", "must stay "+c.Name+"; make a new cluster for another name")
 		}
 		return e.plan(current)

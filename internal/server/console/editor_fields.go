@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/document"
@@ -28,6 +29,11 @@ type editor struct {
 	problem error
 	// shown is the file that the fields show, which tells the fields that have been changed from the others.
 	shown string
+
+	// The fields are made twice, to read the form and to show it. What they offer is asked for once.
+	templates map[string]resource.Template
+	accounts  func() ([]resource.CloudAccount, error)
+	locations func() ([]string, error)
 }
 
 // A fileSetting is a field of the form, and its place in the file.
@@ -44,6 +50,8 @@ type fileSetting struct {
 func (v *visit) editor(initial string, c resource.Cluster) *editor {
 	e := &editor{visit: v, cluster: c, shown: v.filled(field{kind: hiddenField, name: "shown", value: initial}).value}
 	e.text = v.filled(field{kind: fileField, name: "file", value: initial}).value
+	e.templates, e.locations = map[string]resource.Template{}, sync.OnceValues(v.locationNames)
+	e.accounts = sync.OnceValues(func() ([]resource.CloudAccount, error) { return all[resource.CloudAccount](v, "listCloudAccounts") })
 	var edits []document.Edit
 	shown, file := treeOf(e.shown), treeOf(e.text)
 	for _, s := range e.settings() {
@@ -149,18 +157,24 @@ func (e *editor) settings() []fileSetting {
 	return slices.DeleteFunc(settings, func(s fileSetting) bool { return strings.ContainsAny(s.value, "\r\n") })
 }
 
+func (e *editor) template(name string) resource.Template {
+	if _, asked := e.templates[name]; !asked {
+		e.templates[name] = getPart[resource.Template](e.visit, request{route: "getTemplate", name: name}).value
+	}
+	return e.templates[name]
+}
+
 // templateSettings does without the lists that cannot be had now. The file can still say anything.
 func (e *editor) templateSettings(spec cluster.Spec, creating bool) []fileSetting {
-	name := cmp.Or(spec.Template, cluster.HostsProvider)
-	t := getPart[resource.Template](e.visit, request{route: "getTemplate", name: name}).value
+	t := e.template(cmp.Or(spec.Template, cluster.HostsProvider))
 	var settings []fileSetting
 	if creating {
 		templates := getPart[resource.Page[resource.Template]](e.visit, request{route: "listTemplates", slow: true}).value.Items
 		template := choiceSetting("Template", "The default",
 			namesOf(templates, func(t resource.Template) string { return t.Name }), "template")
 		template.help, template.options = t.Description, template.options[1:]
-		accounts, _ := all[resource.CloudAccount](e.visit, "listCloudAccounts")
-		accounts = slices.DeleteFunc(accounts, func(a resource.CloudAccount) bool { return a.Provider != t.Provider })
+		accounts, _ := e.accounts()
+		accounts = slices.DeleteFunc(slices.Clone(accounts), func(a resource.CloudAccount) bool { return a.Provider != t.Provider })
 		if settings = append(settings, template); len(accounts) > 0 || t.RequiresAccount {
 			names := namesOf(accounts, func(a resource.CloudAccount) string { return a.Name })
 			settings = append(settings, choiceSetting("Cloud account", "", names, "cloudAccount"))
@@ -184,7 +198,7 @@ func (e *editor) templateSettings(spec cluster.Spec, creating bool) []fileSettin
 		settings = append(settings, choiceSetting("Connection", "The default", []string{cluster.ConnectDirect, cluster.ConnectGateway},
 			"connection"))
 	}
-	if locations, _ := e.locationNames(); len(locations) > 0 {
+	if locations, _ := e.locations(); len(locations) > 0 {
 		settings = append(settings, choiceSetting("Backup location", "", locations, "backup", "location"),
 			textSetting("Backup schedule", "In cron's form, such as 0 */6 * * *.", "backup", "schedule"))
 	}

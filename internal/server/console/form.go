@@ -10,10 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway/slipway/internal/model/failure"
-
 	"github.com/a-h/templ"
 
+	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/model/resource"
 )
 

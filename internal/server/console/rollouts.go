@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/internal/model/failure"
-
 	"github.com/slipway/slipway/internal/model/resource"
 )
 
@@ -158,12 +157,12 @@ func messageOf(r resource.Rollout) string {
 func changeOf(spec resource.RolloutSpec) string {
 	var patched map[string]json.RawMessage
 	_ = json.Unmarshal(spec.Patch, &patched)
-	return strings.Join(factOf("",
+	return strings.Join(nonEmpty(
 		when(spec.Version != "", "Kubernetes "+spec.Version),
 		when(spec.Addon.Name != "", "the add-on "+spec.Addon.Name+" at "+spec.Addon.Version),
 		when(spec.TemplateRevision != "", "the template's revision "+spec.TemplateRevision),
 		when(len(spec.Patch) > 0, "a patch of "+strings.Join(slices.Sorted(maps.Keys(patched)), ", ")),
-	).values, ", and ")
+	), ", and ")
 }
 
 func total(counts resource.MemberCounts) (sum int) {

@@ -28,19 +28,20 @@ const (
 	bad     tone = "bad"
 )
 
-var states = map[tone]string{
-	good: "RUNNING healthy succeeded passed pass ok delivered supported Ready InUse Available Assigned active",
-	busy: "PENDING BOOTSTRAPPING INSTALLING UPDATING DELETING queued running soaking cancelling Registering Joining Wiping Leaving",
-	warning: "BOOTSTRAPPED degraded disconnected drifted paused waiting awaiting overdue warn ending drained SetAside Silent " +
-		"refused denied",
-	bad: "BOOTSTRAP_ERROR INSTALL_ERROR UPDATE_ERROR DELETE_ERROR unreachable failed halted fail ended Unfit damaged",
+var states = map[tone][]string{
+	good: strings.Fields("RUNNING healthy succeeded passed pass ok delivered supported Ready InUse Available Assigned active"),
+	busy: strings.Fields("PENDING BOOTSTRAPPING INSTALLING UPDATING DELETING queued running soaking cancelling " +
+		"Registering Joining Wiping Leaving"),
+	warning: strings.Fields("BOOTSTRAPPED degraded disconnected drifted paused waiting awaiting overdue warn ending drained " +
+		"SetAside Silent refused denied"),
+	bad: strings.Fields("BOOTSTRAP_ERROR INSTALL_ERROR UPDATE_ERROR DELETE_ERROR unreachable failed halted fail ended Unfit damaged"),
 }
 
 // toneOf goes by a state's first word.
 func toneOf(state string) tone {
 	first, _, _ := strings.Cut(state, " ")
 	for t, words := range states {
-		if slices.Contains(strings.Fields(words), first) {
+		if slices.Contains(words, first) {
 			return t
 		}
 	}
@@ -54,7 +55,11 @@ type fact struct {
 }
 
 func factOf(name string, values ...string) fact {
-	return fact{name, slices.DeleteFunc(slices.Clone(values), func(value string) bool { return value == "" })}
+	return fact{name, nonEmpty(values...)}
+}
+
+func nonEmpty(texts ...string) []string {
+	return slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return text == "" })
 }
 
 func when(condition bool, text string) string {
@@ -147,7 +152,7 @@ func certificatesEnding(c resource.Cluster) bool {
 // concernsOf says why a cluster needs attention.
 func concernsOf(c resource.Cluster) []string {
 	unhealthy := c.Health.State == resource.Degraded || c.Health.State == resource.Unreachable
-	return factOf("",
+	return nonEmpty(
 		when(hasFailed(c), "Its last operation stopped before its end."),
 		when(c.Status == cluster.Bootstrapped, "It waits for someone to start its install."),
 		when(unhealthy, c.Health.Message),
@@ -155,5 +160,5 @@ func concernsOf(c resource.Cluster) []string {
 		when(c.Backup.State == resource.BackupFailed, "Its last backup failed."),
 		when(c.Backup.State == resource.BackupOverdue, "Its backup is overdue."),
 		when(certificatesEnding(c), "Its certificates expire on "+c.Health.CertificatesExpire.UTC().Format(time.DateOnly)+"."),
-	).values
+	)
 }

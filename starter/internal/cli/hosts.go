@@ -9,11 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway/slipway/internal/model/resource"
-
 	"github.com/spf13/cobra"
 
 	"github.com/slipway/slipway/client"
+	"github.com/slipway/slipway/internal/model/resource"
 )
 
 func (a *app) joinCommand() *cobra.Command {

@@ -97,7 +97,7 @@ func (a *app) credential() *cobra.Command {
 			status := &clientauthentication.ExecCredentialStatus{
 				Token: kubeconfig.ScopedToken(cmp.Or(c.Organization, cluster.DefaultOrganization), args[0], token),
 			}
-			if expiry := expiryOf(token); !expiry.IsZero() {
+			if expiry := kubeconfig.TokenExpires(token); !expiry.IsZero() {
 				status.ExpirationTimestamp = new(metav1.NewTime(expiry.Add(-renewalMargin)))
 			}
 			return json.NewEncoder(a.out).Encode(clientauthentication.ExecCredential{

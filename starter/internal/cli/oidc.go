@@ -20,7 +20,6 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/gofrs/flock"
 	"golang.org/x/oauth2"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/cert"
 
 	"github.com/slipway/slipway/client"
@@ -182,11 +181,11 @@ func (r renewing) Token(ctx context.Context) (string, error) {
 	switch {
 	case err != nil || saved.Server != r.server:
 		return "", cmp.Or(err, errors.New("you have logged out meanwhile; run slipway login again"))
-	case saved.OIDC == nil || time.Until(expiryOf(saved.Token)) > renewalMargin:
+	case saved.OIDC == nil || time.Until(kubeconfig.TokenExpires(saved.Token)) > renewalMargin:
 		return saved.Token, nil
 	}
 	renewed, err := saved.OIDC.renew(ctx)
-	if err != nil && time.Now().Before(expiryOf(saved.Token)) {
+	if err != nil && time.Now().Before(kubeconfig.TokenExpires(saved.Token)) {
 		return saved.Token, nil
 	} else if err != nil {
 		return "", fmt.Errorf("your sign-in has expired, and could not be renewed: %w; run slipway login --browser, or --device", err)
@@ -206,9 +205,4 @@ func (s *session) renew(ctx context.Context) (string, error) {
 		return "", err
 	}
 	return s.take(answer)
-}
-
-// expiryOf is zero for a token that does not say.
-func expiryOf(token string) time.Time {
-	return kubeconfig.Config{User: clientcmdapi.AuthInfo{Token: token}}.Expires()
 }
