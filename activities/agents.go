@@ -3,17 +3,19 @@ package activities
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/internal/management"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/platform/agents"
 	"github.com/slipway/slipway/internal/platform/version"
 )
 
 // Agents keeps the hosts' agents at this Slipway's version.
 type Agents struct {
-	hosts  management.Hosts
-	folder *agents.Folder
+	management *registry.Registry
+	folder     *agents.Folder
 	// address is where hosts fetch the agent. It is empty if they are not to.
 	address string
 }
@@ -31,10 +33,14 @@ func (a *Agents) UpdateNextAgents(ctx context.Context) (int, error) {
 	for arch, binary := range binaries {
 		builds[arch] = hosts.AgentBuild{Version: version.Version, URL: binary.URL, SHA256: binary.SHA256}
 	}
-	all, err := a.hosts.All(ctx)
-	updates := management.NextAgentUpdates(all, builds)
-	for _, update := range updates {
-		err = errors.Join(err, a.hosts.UpdateAgent(ctx, update))
-	}
-	return len(updates), err
+	var told atomic.Int64
+	err = a.management.Each(ctx, func(m *registry.Connection) error {
+		all, err := m.Hosts.All(ctx)
+		for _, update := range management.NextAgentUpdates(all, builds) {
+			err = errors.Join(err, m.Hosts.UpdateAgent(ctx, update))
+			told.Add(1)
+		}
+		return err
+	})
+	return int(told.Load()), err
 }

@@ -61,7 +61,7 @@ func (a *BackupScheduler) startIfDue(ctx context.Context, c postgres.Cluster, no
 	}
 	running, err := a.operations.Running(ctx, c.ID)
 	if err != nil || slices.ContainsFunc(running, func(op postgres.Operation) bool {
-		return op.Kind == operation.BackupCluster || op.Kind == operation.RestoreCluster
+		return op.Kind == operation.BackupCluster || op.Kind == operation.RestoreCluster || operation.KindOf(op.Kind).Alone
 	}) {
 		return false, err
 	}

@@ -143,7 +143,7 @@ func (a *Backups) contents(ctx context.Context, j job) (backup.Contents, error) 
 			return c, err
 		}
 	}
-	c.Authorities, err = a.secrets.Authorities(ctx, j.ref)
+	c.Authorities, err = j.mgmt.ClusterSecrets.Authorities(ctx, j.ref)
 	c.Manifest = backup.Manifest{
 		Format: backup.Format, Organization: j.cluster.Organization, Cluster: j.cluster.Name, ClusterID: j.cluster.ID,
 		Reason: j.op.Acceptance.Backup.Reason, Revision: revision.Number, Authority: c.Authorities.Digest(),

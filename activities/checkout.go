@@ -10,16 +10,17 @@ import (
 	"github.com/slipway/slipway/internal/model/manifest"
 	"github.com/slipway/slipway/internal/model/render"
 	"github.com/slipway/slipway/internal/operation/admission"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/storage/gitrepo"
 	"github.com/slipway/slipway/internal/storage/postgres"
 )
 
 // checkouts turns revisions into commits, and commits into what is applied.
 type checkouts struct {
-	revisions postgres.Revisions
-	templates postgres.Templates
-	git       *gitrepo.Repositories
-	secrets   management.Secrets
+	revisions  postgres.Revisions
+	templates  postgres.Templates
+	git        *gitrepo.Repositories
+	management *registry.Registry
 }
 
 // A checkout is what one commit holds, with the secrets that it names.
@@ -46,7 +47,7 @@ func (a *checkouts) checkOut(ctx context.Context, j job, number int) (checkout, 
 		}
 	}
 	for i := 0; err == nil && i < len(out.secretsInCluster); i++ {
-		err = a.secrets.MayEnterCluster(ctx, out.secretsInCluster[i], true)
+		err = a.management.Home.Secrets.MayEnterCluster(ctx, out.secretsInCluster[i], true)
 	}
 	return out, err
 }
@@ -67,9 +68,9 @@ func (a *checkouts) read(ctx context.Context, c postgres.Cluster, revision postg
 	if err != nil {
 		return checkout{}, fmt.Errorf("the commit %s: %w", revision.Commit, err)
 	}
-	secrets, err := a.secrets.Values(ctx, c.Organization, output.Secrets())
+	secrets, err := a.management.Home.Secrets.Values(ctx, c.Organization, output.Secrets())
 	if err == nil {
-		err = a.secrets.Remember(ctx, c.Ref(), secrets)
+		err = a.management.Of(c).ClusterSecrets.Remember(ctx, c.Ref(), secrets)
 	}
 	return checkout{
 		ManifestSet: management.ManifestSet{Ref: c.Ref(), Revision: revision.Revision, Objects: output.Objects, Secrets: secrets},

@@ -3,7 +3,6 @@ package activities
 import (
 	"context"
 
-	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/operation"
@@ -14,12 +13,9 @@ import (
 
 // Connections waits for clusters to connect, through the gateway or directly.
 type Connections struct {
-	records     postgres.Clusters
-	revisions   postgres.Revisions
-	watcher     *management.Watcher
-	gateway     management.Gateway
-	kubeconfigs management.Kubeconfigs
-	inspector   inspect.Inspector
+	records   postgres.Clusters
+	revisions postgres.Revisions
+	inspector inspect.Inspector
 }
 
 // AwaitConnection waits until the hosts are connected as a revision says, and the cluster answers that way.
@@ -31,7 +27,7 @@ func (a *Connections) AwaitConnection(ctx context.Context, in MachinesInput) err
 	}
 	gateway := revision.State.Gateway()
 	return j.await(ctx, in.Deadline, nil, func(ctx context.Context) (contract.WaitStatus, error) {
-		snapshot, err := a.watcher.LiveSnapshot(ctx, j.ref)
+		snapshot, err := j.mgmt.Watcher.LiveSnapshot(ctx, j.ref)
 		if status := snapshot.Reconnected(gateway); err != nil || !status.Done {
 			return status, err
 		}
@@ -53,11 +49,11 @@ func (a *Connections) AwaitConnection(ctx context.Context, in MachinesInput) err
 // AwaitTunnel waits until the cluster that is being imported has connected, and keeps the credential that it has sent.
 func (a *Connections) AwaitTunnel(ctx context.Context, in WaitInput) error {
 	j := jobOf(ctx).ignoringSite()
-	if err := a.gateway.Open(ctx, j.ref); err != nil || j.cluster.KubeUID != "" {
+	if err := j.mgmt.Gateway.Open(ctx, j.ref); err != nil || j.cluster.KubeUID != "" {
 		return err
 	}
 	return j.await(ctx, in.Deadline, nil, func(ctx context.Context) (contract.WaitStatus, error) {
-		config, err := a.kubeconfigs.Read(ctx, j.op.Acceptance.Import.KubeconfigSecret)
+		config, err := j.registry.Home.Imports.Read(ctx, j.op.Acceptance.Import.KubeconfigSecret)
 		if failure.ReasonOf(err) == failure.NotFound {
 			return contract.WaitStatus{
 				Message: "the cluster to connect",
@@ -77,7 +73,7 @@ func (a *Connections) AwaitTunnel(ctx context.Context, in WaitInput) error {
 			return contract.WaitStatus{}, err
 		}
 		// The credential is kept first, so that a delete can remove the manifest's objects even if the import fails here.
-		if err := a.kubeconfigs.Save(ctx, j.ref, config); err != nil {
+		if err := j.mgmt.Kubeconfigs.Save(ctx, j.ref, config); err != nil {
 			return contract.WaitStatus{}, err
 		}
 		return contract.WaitStatus{Done: true}, a.claim(ctx, j, found.UID)

@@ -5,7 +5,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/operation"
 	"github.com/slipway/slipway/internal/operation/inspect"
@@ -15,16 +14,15 @@ import (
 
 // Credentials keeps and withdraws Slipway's access to an imported cluster.
 type Credentials struct {
-	kubeconfigs management.Kubeconfigs
-	inspector   inspect.Inspector
-	guard       dialguard.Guard
+	inspector inspect.Inspector
+	guard     dialguard.Guard
 }
 
 // KeepCredential stores the imported cluster's credential, or the one that it is traded for.
 func (a *Credentials) KeepCredential(ctx context.Context, _ StepRef) error {
 	j := jobOf(ctx)
 	in := j.op.Acceptance.Import
-	config, err := operation.ImportKubeconfig(ctx, a.kubeconfigs, in, &j.cluster)
+	config, err := operation.ImportKubeconfig(ctx, j.registry, in, &j.cluster)
 	if err != nil {
 		return err
 	}
@@ -34,13 +32,13 @@ func (a *Credentials) KeepCredential(ctx context.Context, _ StepRef) error {
 	}
 	defer w.Close()
 	// The user's credential is kept first, so that a delete can remove an account that was half made.
-	if err := a.kubeconfigs.Save(ctx, j.ref, config); err != nil || !in.ServiceAccount {
+	if err := j.mgmt.Kubeconfigs.Save(ctx, j.ref, config); err != nil || !in.ServiceAccount {
 		return err
 	}
 	if config, err = w.CreateOwnAccount(ctx, j.cluster.ID); err != nil {
 		return err
 	}
-	return a.kubeconfigs.Save(ctx, j.ref, config)
+	return j.mgmt.Kubeconfigs.Save(ctx, j.ref, config)
 }
 
 // WithdrawAccess removes Slipway's own ServiceAccounts from an imported cluster, and nothing else.

@@ -9,25 +9,20 @@ import (
 	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/operation/inspect"
 	"github.com/slipway/slipway/internal/platform/redact"
+	"github.com/slipway/slipway/internal/storage/postgres"
 	"github.com/slipway/slipway/internal/workload"
 )
 
 // Deletion takes a cluster down, from the inside out.
 type Deletion struct {
-	watcher    *management.Watcher
-	clusters   management.Clusters
-	namespaces management.Namespaces
-	hosts      management.Hosts
-	enrolment  management.Enrolment
-	finalizers *finalizers
-	inspector  inspect.Inspector
+	inspector inspect.Inspector
 }
 
 // EmptyCluster removes the LoadBalancer Services and the provisioned volumes, while there is still
 // a cluster to delete what is behind them.
 func (a *Deletion) EmptyCluster(ctx context.Context, in WaitInput) error {
 	j := jobOf(ctx)
-	snapshot, err := a.clusters.Snapshot(ctx, j.ref)
+	snapshot, err := j.mgmt.Clusters.Snapshot(ctx, j.ref)
 	if err != nil || !snapshot.Initialized() {
 		return err
 	}
@@ -71,40 +66,50 @@ func (a *Deletion) removeContents(ctx context.Context, j job) (workload.Contents
 // DeleteMachines deletes the Cluster, and waits while Cluster API takes it down.
 func (a *Deletion) DeleteMachines(ctx context.Context, in WaitInput) error {
 	j := jobOf(ctx)
-	return j.watch(ctx, a.watcher, in.Deadline, func(ctx context.Context, snapshot management.Snapshot) (contract.WaitStatus, error) {
+	return j.watch(ctx, in.Deadline, func(ctx context.Context, snapshot management.Snapshot) (contract.WaitStatus, error) {
 		var err error
 		if snapshot.Cluster == nil {
 			// The informers may not have seen it yet.
-			if snapshot, err = a.clusters.Snapshot(ctx, j.ref); err != nil {
+			if snapshot, err = j.mgmt.Clusters.Snapshot(ctx, j.ref); err != nil {
 				return contract.WaitStatus{}, err
 			}
 		}
-		status, err := a.clusters.Delete(ctx, snapshot)
-		return status, errors.Join(err, a.finalizers.handle(ctx, j, &status))
+		status, err := j.mgmt.Clusters.Delete(ctx, snapshot)
+		return status, errors.Join(err, j.handleFinalizers(ctx, &status))
 	})
 }
 
 // DeleteNamespace deletes the cluster's namespace, and with it every credential.
 func (a *Deletion) DeleteNamespace(ctx context.Context, in WaitInput) error {
 	j := jobOf(ctx).ignoringSite()
-	changes, stop := a.watcher.Changes(j.ref)
+	changes, stop := j.mgmt.Watcher.Changes(j.ref)
 	defer stop()
 	return j.await(ctx, in.Deadline, changes, func(ctx context.Context) (contract.WaitStatus, error) {
-		status, err := a.watcher.Namespaces.Delete(ctx, j.ref)
+		status, err := j.mgmt.Watcher.Namespaces.Delete(ctx, j.ref)
 		if status.Done {
-			status, err = a.namespaces.Delete(ctx, j.ref)
+			status, err = j.mgmt.Namespaces.Delete(ctx, j.ref)
 		}
-		return status, errors.Join(err, a.finalizers.handle(ctx, j, &status))
+		return status, errors.Join(err, j.handleFinalizers(ctx, &status))
 	})
+}
+
+// unregister removes the credential of a cluster that was a management cluster. The record goes when the delete ends.
+func (j job) unregister(ctx context.Context) error {
+	m, err := postgres.Optional(j.db.ManagementClusters.LockOfCluster(ctx, j.cluster.ID))
+	if m == nil {
+		return err
+	}
+	return j.registry.Home.Registrations.Delete(ctx, m.Name)
 }
 
 // FindLeftovers removes what a late attempt may have made meanwhile, and lists what is still there.
 func (a *Deletion) FindLeftovers(ctx context.Context, _ StepRef) error {
 	j := jobOf(ctx)
-	if err := errors.Join(a.enrolment.RevokeTokens(ctx, j.ref), a.hosts.DeleteBindings(ctx, j.ref)); err != nil {
+	err := errors.Join(j.mgmt.Enrolment.RevokeTokens(ctx, j.ref), j.mgmt.Hosts.DeleteBindings(ctx, j.ref), j.unregister(ctx))
+	if err != nil {
 		return err
 	}
-	leftovers, err := a.namespaces.Leftovers(ctx, j.ref)
+	leftovers, err := j.mgmt.Namespaces.Leftovers(ctx, j.ref)
 	if err != nil {
 		return err
 	}

@@ -21,10 +21,6 @@ import (
 type Enrolment struct {
 	operations postgres.Operations
 	checkouts  *checkouts
-	manifests  management.Manifests
-	hosts      management.Hosts
-	enrolment  management.Enrolment
-	gateway    management.Gateway
 	pool       *HostPool
 	tokenTTL   time.Duration
 }
@@ -45,14 +41,14 @@ func (a *Enrolment) IssueTokens(ctx context.Context, in HostsInput) error {
 		if err != nil {
 			return err
 		}
-		all, err := a.hosts.List(ctx, j.ref)
+		all, err := j.mgmt.Hosts.List(ctx, j.ref)
 		if err != nil {
 			return err
 		}
-		if err := j.openGateway(ctx, a.gateway, out.state); err != nil {
+		if err := j.openGateway(ctx, out.state); err != nil {
 			return err
 		}
-		if err := errors.Join(a.manifests.Apply(ctx, out.ForEnrolment()), a.hosts.Reinstate(ctx, all)); err != nil {
+		if err := errors.Join(j.mgmt.Manifests.Apply(ctx, out.ForEnrolment()), j.mgmt.Hosts.Reinstate(ctx, all)); err != nil {
 			return err
 		}
 	}
@@ -60,7 +56,7 @@ func (a *Enrolment) IssueTokens(ctx context.Context, in HostsInput) error {
 		request := management.TokenRequest{
 			Role: role, Operation: j.op.ID, Requested: j.op.RequestedAt, Expires: time.Now().Add(a.tokenTTL), Keep: true,
 		}
-		if _, err := a.enrolment.IssueToken(ctx, j.ref, request); err != nil {
+		if _, err := j.mgmt.Enrolment.IssueToken(ctx, j.ref, request); err != nil {
 			return err
 		}
 	}
@@ -71,19 +67,19 @@ func (a *Enrolment) IssueTokens(ctx context.Context, in HostsInput) error {
 // management cluster.
 func (a *Enrolment) IssueToken(ctx context.Context, _ StepRef) (time.Time, error) {
 	j := jobOf(ctx)
-	if err := j.awaitsEnrolment(ctx, a.enrolment); err != nil {
+	if err := j.awaitsEnrolment(ctx); err != nil {
 		return time.Time{}, err
 	}
 	accepted := j.op.Acceptance
-	return a.enrolment.IssueToken(ctx, j.ref, management.TokenRequest{
+	return j.mgmt.Enrolment.IssueToken(ctx, j.ref, management.TokenRequest{
 		Role: accepted.Role, Operation: j.op.ID, Requested: j.op.RequestedAt, Expires: time.Now().Add(cmp.Or(accepted.TTL, a.tokenTTL)),
 		Keep: accepted.Renew, Extend: true, Shorten: accepted.TTL != 0,
 	})
 }
 
 // awaitsEnrolment fails until the create has opened enrolment, since a host that came sooner would be turned away.
-func (j job) awaitsEnrolment(ctx context.Context, enrolment management.Enrolment) error {
-	switch open, err := enrolment.IsOpen(ctx, j.ref); {
+func (j job) awaitsEnrolment(ctx context.Context) error {
+	switch open, err := j.mgmt.Enrolment.IsOpen(ctx, j.ref); {
 	case err != nil || open:
 		return err
 	case j.cluster.Holder != "":
@@ -100,7 +96,7 @@ func (a *Enrolment) LookForHosts(ctx context.Context, in HostsInput) (contract.W
 	if err := a.operations.Park(ctx, j.op.ID, in.Wanted); err != nil {
 		return contract.WaitStatus{}, err
 	}
-	all, err := a.hosts.List(ctx, j.ref)
+	all, err := j.mgmt.Hosts.List(ctx, j.ref)
 	if err := cmp.Or(err, a.pool.fill(ctx, j.cluster, in.Wanted)); err != nil {
 		return contract.WaitStatus{}, err
 	}
@@ -136,5 +132,5 @@ func failedBefore(op postgres.Operation, all []hosts.SlipwayHost) []hosts.Slipwa
 // StopEnrolment revokes the cluster's bootstrap tokens.
 func (a *Enrolment) StopEnrolment(ctx context.Context, _ StepRef) error {
 	j := jobOf(ctx)
-	return a.enrolment.Stop(ctx, j.ref)
+	return j.mgmt.Enrolment.Stop(ctx, j.ref)
 }

@@ -13,19 +13,14 @@ import (
 // slowDeletion is how long a deletion may take before its wait looks for finalizers to name.
 const slowDeletion = 20 * time.Second
 
-// finalizers deals with the finalizers that hold up a delete.
-type finalizers struct {
-	namespaces management.Namespaces
-}
-
-// handle names the finalizer that a slow deletion waits for. Once a forced delete has waited long
+// handleFinalizers names the finalizer that a slow deletion waits for. Once a forced delete has waited long
 // enough, it removes that finalizer, after noting what may be left because of it.
-func (a *finalizers) handle(ctx context.Context, j job, status *contract.WaitStatus) error {
+func (j job) handleFinalizers(ctx context.Context, status *contract.WaitStatus) error {
 	accepted, waited := j.op.Acceptance, time.Since(j.stepBegan())
 	if status.Done || waited < min(slowDeletion, accepted.Deadlines.Delete/2, accepted.Deadlines.Release) {
 		return nil
 	}
-	stuck, err := a.namespaces.FindStuck(ctx, j.ref)
+	stuck, err := j.mgmt.Namespaces.FindStuck(ctx, j.ref)
 	if err != nil || len(stuck) == 0 {
 		return err
 	}
@@ -41,15 +36,15 @@ func (a *finalizers) handle(ctx context.Context, j job, status *contract.WaitSta
 			timeout = accepted.Deadlines.Delete * 2 / 3
 		}
 		if s.DeletionTimestamp.Equal(stuck[0].DeletionTimestamp) && time.Since(s.DeletionTimestamp.Time) > timeout {
-			err = errors.Join(err, a.removeFinalizers(ctx, j, s))
+			err = errors.Join(err, j.removeFinalizers(ctx, s))
 		}
 	}
 	return err
 }
 
 // removeFinalizers notes what an object stands for before it removes the object's finalizers.
-func (a *finalizers) removeFinalizers(ctx context.Context, j job, s management.Stuck) error {
-	ids, err := a.namespaces.ProviderIDs(ctx, s)
+func (j job) removeFinalizers(ctx context.Context, s management.Stuck) error {
+	ids, err := j.mgmt.Namespaces.ProviderIDs(ctx, s)
 	if err != nil {
 		return err
 	}
@@ -60,5 +55,5 @@ func (a *finalizers) removeFinalizers(ctx context.Context, j job, s management.S
 	if err := j.addLeftovers(ctx, leftover); err != nil {
 		return err
 	}
-	return a.namespaces.RemoveFinalizers(ctx, s)
+	return j.mgmt.Namespaces.RemoveFinalizers(ctx, s)
 }

@@ -8,14 +8,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/resource"
+	"github.com/slipway/slipway/internal/operation/admission"
 	"github.com/slipway/slipway/internal/operation/inspect"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/platform/redact"
 	"github.com/slipway/slipway/internal/storage/gitrepo"
 	"github.com/slipway/slipway/internal/storage/postgres"
@@ -39,29 +41,32 @@ type Health struct {
 	revisions  postgres.Revisions
 	git        *gitrepo.Repositories
 	checkouts  *checkouts
-	watcher    *management.Watcher
-	manifests  management.Manifests
-	gateway    management.Gateway
 	inspector  inspect.Inspector
-	driftSlots chan struct{}
-	gitChecks  sync.Map // the IDs of the clusters whose repositories a check is still waiting for
+	management *registry.Registry
+	driftSlots *admission.Slots // for each management cluster
+	gitChecks  sync.Map         // the IDs of the clusters whose repositories a check is still waiting for
 }
 
 // CheckClusters checks every cluster that has run, and returns how many there were. Each one's
 // health is recorded as soon as it is known.
 func (a *Health) CheckClusters(ctx context.Context) (int, error) {
+	var checked atomic.Int64
+	err := a.management.Each(ctx, func(m *registry.Connection) error { return a.checkClustersOf(ctx, m.Name, &checked) })
+	return int(checked.Load()), err
+}
+
+func (a *Health) checkClustersOf(ctx context.Context, management string, checked *atomic.Int64) error {
 	var checks errgroup.Group
 	checks.SetLimit(healthConcurrency)
-	checked := 0
-	for filter := (postgres.ClusterFilter{Limit: 500}); ; {
+	for filter := (postgres.ClusterFilter{Management: management, Limit: 500}); ; {
 		page, err := a.records.List(ctx, filter)
 		if err != nil || len(page) == 0 {
-			return checked, errors.Join(err, checks.Wait())
+			return errors.Join(err, checks.Wait())
 		}
 		for _, c := range page {
 			filter.After = postgres.Cursor{Organization: c.Organization, Name: c.Name, ID: c.ID}
 			if !cluster.DeleteBegun(c.Status) && (c.HasRun() || c.Status == cluster.Running) {
-				checked++
+				checked.Add(1)
 				checks.Go(func() error {
 					a.checkCluster(ctx, c)
 					return nil
@@ -77,7 +82,7 @@ func (a *Health) checkCluster(ctx context.Context, c postgres.Cluster) {
 	if c.Resolved.Gateway() {
 		// This is how a change of the gateway's addresses reaches each cluster. If it fails, so does the check, which says why.
 		bounded, cancel := context.WithTimeout(ctx, healthTimeout)
-		_ = a.gateway.Open(bounded, c.Ref())
+		_ = a.management.Of(c).Gateway.Open(bounded, c.Ref())
 		cancel()
 	}
 	if c.Holder != "" {
@@ -101,7 +106,7 @@ func (a *Health) checkCluster(ctx context.Context, c postgres.Cluster) {
 func (a *Health) checkHealth(ctx context.Context, c postgres.Cluster, settled bool, drift []string) resource.Health {
 	bounded, cancel := context.WithTimeout(ctx, healthTimeout)
 	defer cancel()
-	health, uid := a.inspector.Inspect(bounded, c, settled, a.watcher.Snapshots(c.Ref()))
+	health, uid := a.inspector.Inspect(bounded, c, settled, a.management.Of(c).Watcher.Snapshots(c.Ref()))
 	others := slices.DeleteFunc(slices.Clone(drift), func(entry string) bool { return strings.HasPrefix(entry, resource.NodeDrift) })
 	if health.Drift = append(others, health.Drift...); c.Holder == "" {
 		health.DriftUnknown = c.Health.DriftUnknown
@@ -133,8 +138,15 @@ func (a *Health) findStoredDrift(ctx context.Context, c postgres.Cluster) (check
 	if _, hangs := a.gitChecks.Load(c.ID); hangs {
 		return checkout{}, nil, errGitHangs
 	}
-	a.driftSlots <- struct{}{}
-	defer func() { <-a.driftSlots }()
+	release, err := a.driftSlots.Take(ctx, c.Management)
+	if err != nil {
+		return checkout{}, nil, err
+	}
+	defer release()
+	// The next round of checks, which is that of all the clusters, would wait for this one.
+	if state := a.management.Of(c).LastStatus().State; state != resource.ManagementUp {
+		return checkout{}, nil, fmt.Errorf("the management cluster %s is %s", c.Management, state)
+	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	revision, err := a.revisions.Get(ctx, c.ID, c.Revision)
@@ -151,7 +163,7 @@ func (a *Health) findStoredDrift(ctx context.Context, c postgres.Cluster) (check
 	if err != nil {
 		return out, nil, err
 	}
-	drift, err := a.manifests.Drift(ctx, out.ManifestSet)
+	drift, err := a.management.Of(c).Manifests.Drift(ctx, out.ManifestSet)
 	for _, path := range edited {
 		drift = append(drift, resource.GitDrift+path+" was changed by hand, and that is not applied")
 	}

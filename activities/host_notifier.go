@@ -8,10 +8,11 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/internal/backend"
-	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/operation"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/operation/temporalclient"
 	"github.com/slipway/slipway/internal/storage/postgres"
 )
@@ -26,58 +27,80 @@ const (
 	offerInterval = 30 * time.Second
 )
 
-// A hostNotifier wakes the workflows that wait for hosts, and offers pools' hosts to clusters. Every worker runs one.
+// A hostNotifier wakes the workflows that wait for hosts, and tends the pools. Every worker runs it for each management cluster.
 type hostNotifier struct {
 	operations postgres.Operations
 	records    postgres.Clusters
-	watcher    *management.Watcher
 	temporal   *temporalclient.Client
 	pool       *HostPool
 }
 
+// A hostGroup is the hosts of a cluster or a pool.
+type hostGroup struct{ id, namespace string }
+
 // run works until ctx ends. It keeps no state: at start it hears of every host, and a signal too many does no harm.
-func (a *hostNotifier) run(ctx context.Context) {
-	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](100*time.Millisecond, 3*time.Second)
+func (a *hostNotifier) run(ctx context.Context, m *registry.Connection) {
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[hostGroup](100*time.Millisecond, 3*time.Second)
 	queue := workqueue.NewTypedRateLimitingQueue(backoff)
 	context.AfterFunc(ctx, queue.ShutDown)
 	// Without the own-hosts provider this goes on waiting, which is as it should be.
 	_ = backend.RetryUntilReady(ctx, "the own-hosts provider", func(ctx context.Context) error {
-		return a.watcher.OnHostChange(ctx, func(host client.Object) {
-			queue.AddAfter(host.GetLabels()[ownership.ClusterIDLabel], notifyDelay)
+		return m.Watcher.OnHostChange(ctx, func(object client.Object) {
+			// Hosts that lack the label are of no cluster of Slipway's.
+			if id := object.GetLabels()[ownership.ClusterIDLabel]; id != "" {
+				queue.AddAfter(hostGroup{id, object.GetNamespace()}, notifyDelay)
+			}
+			if h, ok := object.(*hosts.SlipwayHost); ok && h.Spec.Pool != nil && !h.DeletionTimestamp.IsZero() {
+				queue.AddAfter(hostGroup{id: ownership.IDIn(h.Spec.Pool.Namespace)}, notifyDelay)
+			}
 		})
 	})
 	for {
-		id, stopped := queue.Get()
+		group, stopped := queue.Get()
 		if stopped {
 			return
 		}
 		bounded, cancel := context.WithTimeout(ctx, 10*time.Second)
 		var err error
-		if !ownership.IsPool(id) {
-			err = a.notify(bounded, id)
-		} else if free, offerErr := a.pool.offer(bounded, id); offerErr != nil {
-			err = offerErr
+		if !ownership.IsPool(group.id) {
+			err = errors.Join(a.notify(bounded, m, group.id), tellOfGateway(bounded, m, group.namespace))
+		} else if free, tendErr := a.pool.tend(bounded, group.id); tendErr != nil {
+			err = tendErr
 		} else if free {
-			queue.AddAfter(id, offerInterval)
+			queue.AddAfter(group, offerInterval)
 		}
 		if err != nil {
-			queue.AddRateLimited(id)
+			queue.AddRateLimited(group)
 		} else {
-			queue.Forget(id)
+			queue.Forget(group)
 		}
 		cancel()
-		queue.Done(id)
+		queue.Done(group)
 	}
 }
 
-func (a *hostNotifier) notify(ctx context.Context, clusterID string) error {
+func tellOfGateway(ctx context.Context, m *registry.Connection, namespace string) error {
+	if !m.Gateway.Settings.HasTunnels() {
+		return nil
+	}
+	servers, err := m.Gateway.Servers(ctx)
+	if err != nil {
+		return err
+	}
+	return m.Watcher.Hosts.TellOfGateway(ctx, namespace, servers)
+}
+
+func (a *hostNotifier) notify(ctx context.Context, m *registry.Connection, clusterID string) error {
 	op, err := postgres.Optional(a.operations.Parked(ctx, clusterID))
 	if op == nil {
 		return err
 	}
-	c, recordErr := a.records.Get(ctx, clusterID)
-	all, err := a.watcher.Hosts.List(ctx, ownership.Ref{Name: op.ClusterName, ID: clusterID})
-	if err := errors.Join(recordErr, err); err != nil {
+	c, err := a.records.Get(ctx, clusterID)
+	if err != nil || c.Management != m.Name {
+		return err
+	}
+	all, err := m.Watcher.Hosts.List(ctx, c.Ref())
+	if err != nil {
 		return err
 	}
 	status := job{op: *op, cluster: c}.enoughHosts(all, op.HostsWanted)

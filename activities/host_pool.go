@@ -23,21 +23,18 @@ import (
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/resource"
 	"github.com/slipway/slipway/internal/operation"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/operation/temporalclient"
 	"github.com/slipway/slipway/internal/storage/postgres"
 )
 
 // HostPool keeps the organizations' pools, and gives their hosts to clusters.
 type HostPool struct {
-	temporal  *temporalclient.Client
-	db        *postgres.DB
-	watcher   *management.Watcher
-	pools     management.HostPools
-	hosts     management.Hosts
-	enrolment management.Enrolment
-	gateway   management.Gateway
-	catalog   *catalog.Catalog
-	tokenTTL  time.Duration
+	temporal   *temporalclient.Client
+	db         *postgres.DB
+	management *registry.Registry
+	catalog    *catalog.Catalog
+	tokenTTL   time.Duration
 }
 
 // ChangePool does what an operation.PoolInput asks. Any client can start its workflow, so nothing in that has been checked.
@@ -73,27 +70,28 @@ func (a *HostPool) change(ctx context.Context, pool ownership.Ref, in operation.
 	if in.Action == operation.IssuePoolToken {
 		return a.issueToken(ctx, pool, ttl, in.Rotate)
 	}
-	switch host, err := a.pools.Get(ctx, pool, in.Host); {
+	switch host, err := a.management.Home.HostPools.Get(ctx, pool, in.Host); {
 	case failure.ReasonOf(err) == failure.NotFound && in.Action == operation.RemovePoolHost && activity.GetInfo(ctx).Attempt > 1:
 		return nil
 	case err != nil:
 		return err
 	case in.Action == operation.LabelPoolHost:
-		return a.pools.Label(ctx, host, in.Labels)
+		return a.management.Home.HostPools.Label(ctx, host, in.Labels)
 	default:
-		return a.pools.Remove(ctx, host)
+		return a.management.Home.HostPools.Remove(ctx, host)
 	}
 }
 
 func (a *HostPool) issueToken(ctx context.Context, pool ownership.Ref, ttl time.Duration, rotate bool) error {
-	if _, err := a.gateway.Server(); err != nil {
+	home := a.management.Home
+	if _, err := home.Gateway.Server(); err != nil {
 		return err
 	}
-	if err := cmp.Or(a.pools.Open(ctx, pool, hosts.Preflight(a.catalog.Preflight())), a.gateway.Open(ctx, pool)); err != nil {
+	if err := cmp.Or(home.HostPools.Open(ctx, pool, hosts.Preflight(a.catalog.Preflight())), home.Gateway.Open(ctx, pool)); err != nil {
 		return err
 	}
 	info := activity.GetInfo(ctx)
-	_, err := a.enrolment.IssueToken(ctx, pool, management.TokenRequest{
+	_, err := home.Enrolment.IssueToken(ctx, pool, management.TokenRequest{
 		Role: enrolment.PoolName, Operation: info.WorkflowExecution.RunID, Requested: info.ScheduledTime,
 		Expires: time.Now().Add(cmp.Or(ttl, a.tokenTTL)), Keep: !rotate, Extend: true, Shorten: ttl != 0,
 	})
@@ -109,26 +107,26 @@ func (a *HostPool) AssignHost(ctx context.Context, in WaitInput) error {
 		return err
 	}
 	return j.await(ctx, in.Deadline, nil, func(ctx context.Context) (contract.WaitStatus, error) {
-		inCluster, err := a.hosts.List(ctx, j.ref)
+		inCluster, err := j.mgmt.Hosts.List(ctx, j.ref)
 		if arrived := j.theHost(inCluster); err != nil || len(arrived) > 0 {
 			return hostArrived(arrived), err
 		}
-		host, err := a.pools.Get(ctx, pool, accepted.Host)
+		host, err := a.management.Home.HostPools.Get(ctx, pool, accepted.Host)
 		if to := host.Spec.Assignment; to != nil && to.Namespace == j.ref.Namespace() && to.Role == accepted.Role {
 			// The same assignment may have been made by a request that was cancelled just too late.
 			j.op.Acceptance.Enrolment, accepted.Enrolment = to.ID, to.ID
 		}
 		if to := host.Spec.Assignment; err != nil || to != nil && to.ID == accepted.Enrolment {
-			return contract.WaitStatus{Message: "slipway-provider to enrol " + accepted.Host}, err
+			return contract.WaitStatus{Message: "a worker to enrol " + accepted.Host}, err
 		}
 		if err := management.CheckAssignable(host, inCluster); err != nil {
 			return contract.WaitStatus{}, err
 		}
-		if err := j.awaitsEnrolment(ctx, a.enrolment); err != nil {
+		if err := j.awaitsEnrolment(ctx); err != nil {
 			return contract.WaitStatus{}, err
 		}
 		return contract.WaitStatus{Message: accepted.Host + " to be assigned"},
-			a.assign(ctx, host, j.ref, hosts.Assignment{ID: accepted.Enrolment, Role: accepted.Role})
+			a.assign(ctx, host, j.cluster, hosts.Assignment{ID: accepted.Enrolment, Role: accepted.Role})
 	})
 }
 
@@ -141,12 +139,12 @@ func hostArrived(found []hosts.SlipwayHost) contract.WaitStatus {
 }
 
 // assign first gives the cluster the addresses from which its hosts learn how to connect, since they come through the gateway.
-func (a *HostPool) assign(ctx context.Context, h hosts.SlipwayHost, to ownership.Ref, assignment hosts.Assignment) error {
-	if err := a.gateway.Open(ctx, to); err != nil {
+func (a *HostPool) assign(ctx context.Context, h hosts.SlipwayHost, to postgres.Cluster, assignment hosts.Assignment) error {
+	if err := a.management.Of(to).Gateway.Open(ctx, to.Ref()); err != nil {
 		return err
 	}
-	assignment.Namespace, assignment.ClusterName = to.Namespace(), to.Name
-	return a.pools.Assign(ctx, h, assignment)
+	assignment.Namespace, assignment.ClusterName = to.Ref().Namespace(), to.Name
+	return a.management.Home.HostPools.Assign(ctx, h, &assignment)
 }
 
 // fill assigns to a cluster the hosts that its selectors find for the numbers that are wanted.
@@ -159,30 +157,37 @@ func (a *HostPool) fill(ctx context.Context, c postgres.Cluster, wanted map[stri
 	if err != nil {
 		return err
 	}
-	open, openErr := a.enrolment.IsOpen(ctx, c.Ref())
-	inCluster, clusterErr := a.hosts.List(ctx, c.Ref())
-	inPool, err := a.pools.List(ctx, pool)
+	open, openErr := a.management.Of(c).Enrolment.IsOpen(ctx, c.Ref())
+	inCluster, clusterErr := a.management.Of(c).Hosts.List(ctx, c.Ref())
+	inPool, err := a.management.Home.HostPools.List(ctx, pool)
 	if err := cmp.Or(openErr, clusterErr, err); err != nil || !open {
 		return err
 	}
 	for _, pick := range management.PickHosts(inPool, inCluster, c.Ref().Namespace(), wanted, selectors) {
 		assignment := hosts.Assignment{ID: management.AssignmentID(rand.Text()), Role: pick.Role, BySelector: true}
-		if err := a.assign(ctx, pick.Host, c.Ref(), assignment); err != nil {
+		if err := a.assign(ctx, pick.Host, c, assignment); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// offer fills the clusters of a pool's organization: those whose operation waits for hosts, and those that run with too few.
-// It reports whether the pool has a host to give.
-func (a *HostPool) offer(ctx context.Context, poolID string) (bool, error) {
-	all, err := a.watcher.Hosts.List(ctx, ownership.Ref{Name: enrolment.PoolName, ID: poolID})
+// tend follows the assignments of a pool's hosts, and fills the clusters of its organization: those whose operation waits for
+// hosts, and those that run with too few. It reports whether the pool has a host to give.
+func (a *HostPool) tend(ctx context.Context, poolID string) (bool, error) {
+	home, err := a.management.HomeNow(ctx)
+	if err != nil {
+		return false, err
+	}
+	all, err := home.Watcher.Hosts.List(ctx, ownership.Ref{Name: enrolment.PoolName, ID: poolID})
+	for _, h := range all {
+		err = errors.Join(err, a.followAssignment(ctx, h))
+	}
 	free := slices.IndexFunc(all, func(h hosts.SlipwayHost) bool { return h.Status.Phase == hosts.HostAvailable })
 	if free < 0 {
 		return false, err
 	}
-	clusters, err := a.db.Clusters.WithHostSelectors(ctx, all[free].Labels[ownership.OrganizationLabel])
+	clusters, listErr := a.db.Clusters.WithHostSelectors(ctx, all[free].Labels[ownership.OrganizationLabel])
 	for _, c := range clusters {
 		parked, parkedErr := postgres.Optional(a.db.Operations.Parked(ctx, c.ID))
 		if err = errors.Join(err, parkedErr); parked != nil {
@@ -191,18 +196,19 @@ func (a *HostPool) offer(ctx context.Context, poolID string) (bool, error) {
 			err = errors.Join(err, a.fill(ctx, c, c.Resolved.Sizes()))
 		}
 	}
-	return true, err
+	return true, errors.Join(err, listErr)
 }
 
 // sweep removes the pools of organizations that have been deleted, and tells the others of a change of the gateway's address.
 func (a *HostPool) sweep(ctx context.Context) error {
-	pools, err := a.pools.All(ctx)
+	pools, err := a.management.Home.HostPools.All(ctx)
 	for _, pool := range pools {
 		own, lookErr := a.db.Organizations.Pool(ctx, pool.Organization)
 		if errors.Is(lookErr, postgres.ErrNotFound) || lookErr == nil && own != pool {
-			lookErr = a.pools.Close(ctx, pool)
-		} else if lookErr == nil && a.gateway.Settings.HasTunnels() {
-			lookErr = a.gateway.Open(ctx, pool)
+			lookErr = a.management.Home.HostPools.Close(ctx, pool)
+		} else if lookErr == nil && a.management.Home.Gateway.Settings.HasTunnels() {
+			_, lookErr = a.tend(ctx, pool.ID)
+			lookErr = errors.Join(lookErr, a.management.Home.Gateway.Open(ctx, pool))
 		}
 		err = errors.Join(err, lookErr)
 	}

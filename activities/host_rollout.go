@@ -27,7 +27,6 @@ const maxNamedHosts = 3
 // where each node is from the host and the cluster, so any attempt goes on from where another stopped.
 type hostRollout struct {
 	job
-	hosts     management.Hosts
 	inspector inspect.Inspector
 
 	task hosts.Task
@@ -154,7 +153,7 @@ func (r *hostRollout) begin(
 			return status, err
 		}
 	}
-	return r.onHost(n), r.hosts.GiveTask(ctx, n.Host, r.task)
+	return r.onHost(n), r.mgmt.Hosts.GiveTask(ctx, n.Host, r.task)
 }
 
 func (r *hostRollout) evict(ctx context.Context, view *clusterView, n management.Node) (contract.WaitStatus, error) {
@@ -203,5 +202,5 @@ func (r *hostRollout) finish(ctx context.Context, view *clusterView, n managemen
 			return notYet, err
 		}
 	}
-	return contract.WaitStatus{Done: true}, errors.Join(view.EndCordon(ctx, node), r.hosts.WithdrawTask(ctx, n.Host))
+	return contract.WaitStatus{Done: true}, errors.Join(view.EndCordon(ctx, node), r.mgmt.Hosts.WithdrawTask(ctx, n.Host))
 }

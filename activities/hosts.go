@@ -21,17 +21,13 @@ func (j job) theHost(all []hosts.SlipwayHost) []hosts.SlipwayHost {
 
 // Hosts takes hosts out of service, and back in.
 type Hosts struct {
-	revisions  postgres.Revisions
-	watcher    *management.Watcher
-	clusters   management.Clusters
-	hosts      management.Hosts
-	finalizers *finalizers
+	revisions postgres.Revisions
 }
 
 // recheckHostRemoval repeats the acceptance's check just before the first effect, since the operation
 // may have waited for a worker meanwhile.
 func (a *Hosts) recheckHostRemoval(ctx context.Context, j job) error {
-	snapshot, err := a.clusters.Snapshot(ctx, j.ref)
+	snapshot, err := j.mgmt.Clusters.Snapshot(ctx, j.ref)
 	for _, host := range j.theHost(snapshot.Hosts) {
 		if err == nil && host.DeletionTimestamp.IsZero() && host.Spec.SetAside == nil {
 			return operation.CheckHostRemoval(j.op.Kind, j.cluster, snapshot, host, j.op.Acceptance.Force)
@@ -49,7 +45,7 @@ func (a *Hosts) ReleaseHost(ctx context.Context, in WaitInput) error {
 	if err := a.release(ctx, j, in.Deadline, j.theHost); err != nil {
 		return err
 	}
-	tombstones, err := a.hosts.Tombstones(ctx, j.ref, j.op.Acceptance.Host)
+	tombstones, err := j.mgmt.Hosts.Tombstones(ctx, j.ref, j.op.Acceptance.Host)
 	return errors.Join(err, j.addLeftovers(ctx, tombstones...))
 }
 
@@ -58,10 +54,10 @@ func (a *Hosts) ReleaseHost(ctx context.Context, in WaitInput) error {
 func (a *Hosts) release(ctx context.Context, j job, deadline time.Time, choose func([]hosts.SlipwayHost) []hosts.SlipwayHost) error {
 	accepted := j.op.Acceptance
 	giveUp := j.stepBegan().Add(accepted.Deadlines.Release)
-	return j.watch(ctx, a.watcher, deadline, func(ctx context.Context, snapshot management.Snapshot) (contract.WaitStatus, error) {
+	return j.watch(ctx, deadline, func(ctx context.Context, snapshot management.Snapshot) (contract.WaitStatus, error) {
 		left := choose(snapshot.Hosts)
 		if len(left) == 0 {
-			all, err := a.hosts.List(ctx, j.ref)
+			all, err := j.mgmt.Hosts.List(ctx, j.ref)
 			if left = choose(all); err != nil {
 				return contract.WaitStatus{}, err
 			}
@@ -74,10 +70,10 @@ func (a *Hosts) release(ctx context.Context, j job, deadline time.Time, choose f
 		if !accepted.Force && silent && time.Now().After(giveUp) {
 			return status, j.overdue(giveUp, status.Message)
 		}
-		err := a.hosts.Release(ctx, left, accepted.Force)
+		err := j.mgmt.Hosts.Release(ctx, left, accepted.Force)
 		// Only the delete of the whole cluster may get past finalizers.
 		if accepted.Host == "" {
-			err = errors.Join(err, a.finalizers.handle(ctx, j, &status))
+			err = errors.Join(err, j.handleFinalizers(ctx, &status))
 		}
 		return status, err
 	})
@@ -91,12 +87,12 @@ func (a *Hosts) ReplaceHost(ctx context.Context, in WaitInput) error {
 		return err
 	}
 	rollout := management.Rollout{State: revision.State, Roles: []string{j.op.Acceptance.Role}}
-	return j.watchAndConfirm(ctx, a.watcher, in.Deadline, func(ctx context.Context, s management.Snapshot) (contract.WaitStatus, error) {
+	return j.watchAndConfirm(ctx, in.Deadline, func(ctx context.Context, s management.Snapshot) (contract.WaitStatus, error) {
 		status := rollout.Status(s)
 		for _, host := range j.theHost(s.Hosts) {
 			if _, working := s.MachineOn(host); working || host.Spec.SetAside == nil {
 				status.Done, status.Message = false, cmp.Or(status.Message, "the removal of the machine on "+host.Name)
-				return status, a.hosts.SetAside(ctx, s, host, "replaced by the operation "+j.op.ID)
+				return status, j.mgmt.Hosts.SetAside(ctx, s, host, "replaced by the operation "+j.op.ID)
 			}
 		}
 		return status, nil
@@ -106,8 +102,8 @@ func (a *Hosts) ReplaceHost(ctx context.Context, in WaitInput) error {
 // ReinstateHost lets the operation's host be claimed again.
 func (a *Hosts) ReinstateHost(ctx context.Context, _ StepRef) error {
 	j := jobOf(ctx)
-	all, err := a.hosts.List(ctx, j.ref)
-	return errors.Join(err, a.hosts.Reinstate(ctx, j.theHost(all)))
+	all, err := j.mgmt.Hosts.List(ctx, j.ref)
+	return errors.Join(err, j.mgmt.Hosts.Reinstate(ctx, j.theHost(all)))
 }
 
 // ReleaseHosts waits until every host has wiped itself and left.

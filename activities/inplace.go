@@ -16,7 +16,6 @@ import (
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/model/render"
 	"github.com/slipway/slipway/internal/operation/admission"
-	"github.com/slipway/slipway/internal/operation/inspect"
 	"github.com/slipway/slipway/internal/storage/postgres"
 	"github.com/slipway/slipway/internal/workload"
 )
@@ -25,14 +24,7 @@ import (
 const maxPreparing = 20
 
 // InPlace changes the nodes of own hosts where they run.
-type InPlace struct {
-	revisions postgres.Revisions
-	templates postgres.Templates
-	watcher   *management.Watcher
-	clusters  management.Clusters
-	hosts     management.Hosts
-	inspector inspect.Inspector
-}
+type InPlace Machines
 
 func (a *InPlace) render(ctx context.Context, j job, number int) (postgres.Revision, render.Output, error) {
 	revision, err := a.revisions.Get(ctx, j.cluster.ID, number)
@@ -50,7 +42,7 @@ func (a *InPlace) PrepareHosts(ctx context.Context, in WaitInput) error {
 	if err != nil {
 		return err
 	}
-	return j.watchAndConfirm(ctx, a.watcher, in.Deadline, func(ctx context.Context, s management.Snapshot) (contract.WaitStatus, error) {
+	return j.watchAndConfirm(ctx, in.Deadline, func(ctx context.Context, s management.Snapshot) (contract.WaitStatus, error) {
 		var busy []contract.WaitStatus
 		total, prepared := 0, 0
 		for _, role := range slices.Sorted(maps.Keys(tasks)) {
@@ -85,7 +77,7 @@ func (a *InPlace) offer(ctx context.Context, j job, n management.Node, task host
 	if _, err := j.check(ctx); err != nil {
 		return err
 	}
-	return a.hosts.GiveTask(ctx, n.Host, task)
+	return j.mgmt.Hosts.GiveTask(ctx, n.Host, task)
 }
 
 // preparations returns each role's task.
@@ -130,13 +122,15 @@ func (a *InPlace) UpdateHosts(ctx context.Context, in UpdateHostsInput) (bool, e
 	from, to := current.Nodes[in.Role], output.Nodes[in.Role]
 	was, wanted := from.Digest(), to.Digest()
 	rollout := &hostRollout{
-		job: j, hosts: a.hosts, inspector: a.inspector, participle: "updated", drainsBegan: map[string]time.Time{},
+		job: j, inspector: a.inspector, participle: "updated", drainsBegan: map[string]time.Time{},
 		task: hosts.Task{
 			ID: fmt.Sprint(j.op.FirstRunID, "/", in.Revision), Action: hosts.TaskUpdate, Node: &to.Config, Digest: wanted,
 		},
 		maxUnavailable: revision.State.MaxUnavailable(in.Role), drain: in.Drain, onlyMovable: true,
 		needsTask: func(n management.Node) bool { return n.Differs(was, wanted) },
-		before:    func(ctx context.Context, n management.Node) error { return a.clusters.Mark(ctx, n, revision.Revision) },
+		before: func(ctx context.Context, n management.Node) error {
+			return j.mgmt.Clusters.Mark(ctx, n, revision.Revision)
+		},
 		after: func(ctx context.Context, w *workload.Cluster, node *corev1.Node) error {
 			return w.Relabel(ctx, node, workload.LabelsAndTaints{Labels: from.Labels, Taints: from.Taints},
 				workload.LabelsAndTaints{Labels: to.Labels, Taints: to.Taints})
@@ -144,7 +138,7 @@ func (a *InPlace) UpdateHosts(ctx context.Context, in UpdateHostsInput) (bool, e
 		advice: "If the file is at fault, apply the old one or a corrected one. If the host is, repair it and run slipway retry " +
 			j.cluster.Name,
 	}
-	err = j.watchAndConfirm(ctx, a.watcher, in.Deadline, func(ctx context.Context, s management.Snapshot) (contract.WaitStatus, error) {
+	err = j.watchAndConfirm(ctx, in.Deadline, func(ctx context.Context, s management.Snapshot) (contract.WaitStatus, error) {
 		rollout.task.Endpoint = s.Endpoint()
 		return rollout.advance(ctx, s, slices.DeleteFunc(s.NodesOf(in.Role), func(n management.Node) bool {
 			return in.Revision == j.cluster.Revision && !n.Marked()

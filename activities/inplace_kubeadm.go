@@ -22,7 +22,7 @@ import (
 func (a *InPlace) UpdateKubeadm(ctx context.Context, in MachinesInput) error {
 	j := jobOf(ctx)
 	return j.await(ctx, in.Deadline, nil, func(ctx context.Context) (contract.WaitStatus, error) {
-		s, err := a.clusters.Snapshot(ctx, j.ref)
+		s, err := j.mgmt.Clusters.Snapshot(ctx, j.ref)
 		config, isKubeadm := s.KubeadmConfig()
 		if err != nil || !isKubeadm {
 			return contract.WaitStatus{Done: err == nil}, err
@@ -62,7 +62,7 @@ func (a *InPlace) upgradeAddons(
 	task := hosts.Task{ID: j.op.FirstRunID + "/" + version, Action: hosts.TaskUpgradeAddons, Node: &hosts.NodeConfig{Version: version}}
 	switch outcome, why := management.TaskOutcome(n.Host, task.ID); outcome {
 	case hosts.Pass:
-		return contract.WaitStatus{Done: true}, a.hosts.WithdrawTask(ctx, n.Host)
+		return contract.WaitStatus{Done: true}, j.mgmt.Hosts.WithdrawTask(ctx, n.Host)
 	case hosts.Fail, hosts.Skipped:
 		return contract.WaitStatus{}, failure.New(failure.HostFailed,
 			"%s could not upgrade CoreDNS: %s. Fix that, and run slipway retry %s", n.Host.Name, why, j.cluster.Name)
@@ -77,7 +77,7 @@ func (a *InPlace) upgradeAddons(
 // AwaitSystemPods waits until kube-proxy and CoreDNS have followed an update.
 func (a *InPlace) AwaitSystemPods(ctx context.Context, in MachinesInput) error {
 	j := jobOf(ctx)
-	s, err := a.clusters.Snapshot(ctx, j.ref)
+	s, err := j.mgmt.Clusters.Snapshot(ctx, j.ref)
 	if err != nil || s.ControlPlane == nil {
 		return err
 	}

@@ -7,11 +7,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/operation"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/storage/postgres"
 )
 
@@ -19,10 +19,13 @@ import (
 type job struct {
 	StepRef
 
-	db      *postgres.DB
-	op      postgres.Operation
-	cluster postgres.Cluster
-	ref     ownership.Ref
+	db       *postgres.DB
+	registry *registry.Registry
+	op       postgres.Operation
+	cluster  postgres.Cluster
+	ref      ownership.Ref
+	// mgmt is the cluster's management cluster.
+	mgmt *registry.Connection
 	// closesSite is set for a step that ends the cluster's tunnels itself.
 	closesSite bool
 }
@@ -45,8 +48,9 @@ func (j job) reload(ctx context.Context) (job, error) {
 	// A create that stopped before its first effect has left no record.
 	if j.cluster, err = j.db.Clusters.Get(ctx, op.ClusterID); errors.Is(err, postgres.ErrNotFound) {
 		j.cluster, err = postgres.Cluster{ID: op.ClusterID, Name: op.ClusterName, Organization: op.Organization}, nil
+		j.cluster.Management = op.Acceptance.Management
 	}
-	j.ref = j.cluster.Ref()
+	j.ref, j.mgmt = j.cluster.Ref(), j.registry.Of(j.cluster)
 	return j, err
 }
 
@@ -107,8 +111,8 @@ func (j job) addLeftovers(ctx context.Context, leftovers ...string) error {
 }
 
 // recordEvent puts an event on the Cluster. An event that cannot be written is not worth a retry.
-func (j job) recordEvent(ctx context.Context, clusters management.Clusters, eventType, reason, message string) {
+func (j job) recordEvent(ctx context.Context, eventType, reason, message string) {
 	if j.cluster.Installed && !j.cluster.Resolved.Imported {
-		_ = clusters.RecordEvent(ctx, j.ref, eventType, reason, message+" (operation "+j.op.ID+", for "+j.op.Requester+")")
+		_ = j.mgmt.Clusters.RecordEvent(ctx, j.ref, eventType, reason, message+" (operation "+j.op.ID+", for "+j.op.Requester+")")
 	}
 }

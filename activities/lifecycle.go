@@ -8,7 +8,6 @@ import (
 	"go.temporal.io/sdk/activity"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/model/failure"
@@ -21,10 +20,8 @@ const finishTimeout = 8 * time.Second
 
 // Lifecycle is the first and the last activity of every operation.
 type Lifecycle struct {
-	clusters    management.Clusters
-	diagnostics management.Diagnostics
-	manager     *operation.Manager
-	health      *Health
+	manager *operation.Manager
+	health  *Health
 }
 
 // AcceptInput is a request as its workflow got it. Any client can start a workflow, so nothing in
@@ -70,7 +67,7 @@ type FinishInput struct {
 // Finish ends an operation and lets go of its cluster. It saves a diagnosis of one that failed, and
 // the health of one that runs. It returns the result as the record has it.
 func (a *Lifecycle) Finish(ctx context.Context, in FinishInput) (contract.Result, error) {
-	j, err := job{StepRef: StepRef{Operation: in.Result.Operation}, db: a.manager.DB}.reload(ctx)
+	j, err := job{StepRef: StepRef{Operation: in.Result.Operation}, db: a.manager.DB, registry: a.manager.Management}.reload(ctx)
 	if err != nil {
 		return in.Result, err
 	}
@@ -84,12 +81,12 @@ func (a *Lifecycle) Finish(ctx context.Context, in FinishInput) (contract.Result
 	switch kind, held := operation.KindOf(j.op.Kind), j.cluster.Holder == j.op.ID; {
 	case held && in.Failure == nil && in.Result.Status == cluster.Running:
 		if j.op.Acceptance.DeleteOnFailure {
-			if err := a.clusters.MarkBuilt(ctx, j.ref); err != nil {
+			if err := j.mgmt.Clusters.MarkBuilt(ctx, j.ref); err != nil {
 				return in.Result, err
 			}
 		}
 		a.health.checkHealth(bounded, j.cluster, settled, nil)
-		j.recordEvent(bounded, a.clusters, corev1.EventTypeNormal, j.op.Kind, "Done")
+		j.recordEvent(bounded, corev1.EventTypeNormal, j.op.Kind, "Done")
 	case held && in.Failure != nil:
 		end.Diagnosis = a.diagnose(bounded, j, in.Failure)
 	case kind.ChangesNodes && !kind.Exclusive:
@@ -101,8 +98,8 @@ func (a *Lifecycle) Finish(ctx context.Context, in FinishInput) (contract.Result
 
 // diagnose returns a diagnosis. It also notes the health, since the operation may have got halfway.
 func (a *Lifecycle) diagnose(ctx context.Context, j job, failed *failure.Error) *resource.Diagnosis {
-	diagnosis, err := a.diagnostics.Diagnose(ctx, j.ref)
-	j.recordEvent(ctx, a.clusters, corev1.EventTypeWarning, string(failed.Reason), failed.Message)
+	diagnosis, err := j.mgmt.Diagnostics.Diagnose(ctx, j.ref)
+	j.recordEvent(ctx, corev1.EventTypeWarning, string(failed.Reason), failed.Message)
 	if operation.KindOf(j.op.Kind).ChangesNodes && j.cluster.HasRun() {
 		a.health.checkHealth(ctx, j.cluster, !settled, j.cluster.Health.Drift)
 	}

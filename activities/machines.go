@@ -28,9 +28,6 @@ const probeInterval = 10 * time.Second
 type Machines struct {
 	revisions postgres.Revisions
 	templates postgres.Templates
-	watcher   *management.Watcher
-	clusters  management.Clusters
-	hosts     management.Hosts
 	inspector inspect.Inspector
 }
 
@@ -63,7 +60,7 @@ func (a *Machines) awaitRollout(
 	}
 	rollout, probe := &management.Rollout{Revision: revision.Revision, State: revision.State, Roles: in.Roles}, a.prober(j)
 	applied := j.appliedAt()
-	return j.watchAndConfirm(ctx, a.watcher, in.Deadline, func(ctx context.Context, s management.Snapshot) (contract.WaitStatus, error) {
+	return j.watchAndConfirm(ctx, in.Deadline, func(ctx context.Context, s management.Snapshot) (contract.WaitStatus, error) {
 		if err := s.EndpointHostFailure(); err != nil {
 			return contract.WaitStatus{}, err
 		}
@@ -76,7 +73,7 @@ func (a *Machines) awaitRollout(
 		}
 		// Given back any sooner, a host would go to a machine of the file that it failed with.
 		again := slices.DeleteFunc(failedBefore(j.op, s.Hosts), func(h hosts.SlipwayHost) bool { return !rollout.Adopted(s, h.Spec.Role) })
-		return found, a.hosts.Reinstate(ctx, again)
+		return found, j.mgmt.Hosts.Reinstate(ctx, again)
 	})
 }
 
@@ -146,13 +143,13 @@ type HaltInput struct {
 // Halt keeps Cluster API from replacing any more of the roles' machines, until the next apply.
 func (a *Machines) Halt(ctx context.Context, in HaltInput) error {
 	j := jobOf(ctx)
-	return j.watch(ctx, a.watcher, in.Deadline, func(ctx context.Context, _ management.Snapshot) (contract.WaitStatus, error) {
+	return j.watch(ctx, in.Deadline, func(ctx context.Context, _ management.Snapshot) (contract.WaitStatus, error) {
 		// The informers may not show the rollout yet.
-		snapshot, err := a.clusters.Snapshot(ctx, j.ref)
+		snapshot, err := j.mgmt.Clusters.Snapshot(ctx, j.ref)
 		if err != nil {
 			return contract.WaitStatus{}, err
 		}
-		return a.clusters.Halt(ctx, snapshot, in.Roles, time.Now().After(in.Deadline))
+		return j.mgmt.Clusters.Halt(ctx, snapshot, in.Roles, time.Now().After(in.Deadline))
 	})
 }
 
@@ -178,8 +175,8 @@ func (a *Machines) TryFlags(ctx context.Context, in TrialInput) error {
 		return err
 	}
 	trial := j.trialOf(output, in.Revision, in.Role)
-	return j.watchAndConfirm(ctx, a.watcher, in.Deadline, func(ctx context.Context, s management.Snapshot) (contract.WaitStatus, error) {
-		return a.hosts.Try(ctx, s, in.Role, trial)
+	return j.watchAndConfirm(ctx, in.Deadline, func(ctx context.Context, s management.Snapshot) (contract.WaitStatus, error) {
+		return j.mgmt.Hosts.Try(ctx, s, in.Role, trial)
 	})
 }
 

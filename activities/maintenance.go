@@ -21,8 +21,6 @@ import (
 
 // Maintenance drains, uncordons and reboots hosts.
 type Maintenance struct {
-	watcher   *management.Watcher
-	hosts     management.Hosts
 	inspector inspect.Inspector
 }
 
@@ -48,7 +46,7 @@ func (a *Maintenance) watchNode(ctx context.Context, in WaitInput, check nodeFun
 		if _, err := j.check(ctx); err != nil {
 			return contract.WaitStatus{}, err
 		}
-		s, err := a.watcher.LiveSnapshot(ctx, j.ref)
+		s, err := j.mgmt.Watcher.LiveSnapshot(ctx, j.ref)
 		if err != nil {
 			return contract.WaitStatus{}, err
 		}
@@ -76,7 +74,7 @@ func (a *Maintenance) DrainHost(ctx context.Context, in WaitInput) error {
 	return a.watchNode(ctx, in, func(
 		ctx context.Context, w *workload.Cluster, h hosts.SlipwayHost, node *corev1.Node,
 	) (contract.WaitStatus, error) {
-		if err := errors.Join(a.hosts.SetMaintenance(ctx, h, true), w.SetMaintenance(ctx, node, true)); err != nil {
+		if err := errors.Join(j.mgmt.Hosts.SetMaintenance(ctx, h, true), w.SetMaintenance(ctx, node, true)); err != nil {
 			return contract.WaitStatus{}, err
 		}
 		status, err := w.Evict(ctx, workload.Drain{Node: node.Name})
@@ -90,13 +88,14 @@ func (a *Maintenance) DrainHost(ctx context.Context, in WaitInput) error {
 
 // UncordonHost waits until a host's node is Ready, and then lets pods and repair come again.
 func (a *Maintenance) UncordonHost(ctx context.Context, in WaitInput) error {
+	j := jobOf(ctx)
 	return a.watchNode(ctx, in, func(
 		ctx context.Context, w *workload.Cluster, h hosts.SlipwayHost, node *corev1.Node,
 	) (contract.WaitStatus, error) {
 		if !workload.Ready(node) {
 			return contract.WaitStatus{Message: h.Name + ": its node is not Ready yet"}, nil
 		}
-		err := errors.Join(w.SetMaintenance(ctx, node, false), a.hosts.SetMaintenance(ctx, h, false))
+		err := errors.Join(w.SetMaintenance(ctx, node, false), j.mgmt.Hosts.SetMaintenance(ctx, h, false))
 		return contract.WaitStatus{Done: err == nil}, err
 	})
 }
@@ -106,7 +105,7 @@ func (a *Maintenance) RebootHosts(ctx context.Context, in WaitInput) error {
 	j := jobOf(ctx)
 	maintenance := j.op.Acceptance.Maintenance
 	rollout := &hostRollout{
-		job: j, hosts: a.hosts, inspector: a.inspector, participle: "rebooted", drainsBegan: map[string]time.Time{},
+		job: j, inspector: a.inspector, participle: "rebooted", drainsBegan: map[string]time.Time{},
 		task:           hosts.Task{ID: j.op.FirstRunID, Action: hosts.TaskReboot},
 		maxUnavailable: maintenance.MaxUnavailable, drain: maintenance.Drain,
 		needsTask: func(management.Node) bool { return true },
@@ -114,7 +113,7 @@ func (a *Maintenance) RebootHosts(ctx context.Context, in WaitInput) error {
 		after:     func(context.Context, *workload.Cluster, *corev1.Node) error { return nil },
 		advice:    "No other host has been rebooted since",
 	}
-	return j.watchAndConfirm(ctx, a.watcher, in.Deadline, func(ctx context.Context, s management.Snapshot) (contract.WaitStatus, error) {
+	return j.watchAndConfirm(ctx, in.Deadline, func(ctx context.Context, s management.Snapshot) (contract.WaitStatus, error) {
 		nodes, err := j.theNodes(s)
 		if err != nil {
 			return contract.WaitStatus{}, err

@@ -16,22 +16,17 @@ import (
 
 // Manifests applies a cluster's commits to the management cluster.
 type Manifests struct {
-	records    postgres.Clusters
-	revisions  postgres.Revisions
-	queue      postgres.InstallQueue
-	checkouts  *checkouts
-	clusters   management.Clusters
-	manifests  management.Manifests
-	namespaces management.Namespaces
-	enrolment  management.Enrolment
-	gateway    management.Gateway
-	inspector  inspect.Inspector
+	records   postgres.Clusters
+	revisions postgres.Revisions
+	queue     postgres.InstallQueue
+	checkouts *checkouts
+	inspector inspect.Inspector
 }
 
 // MakeNamespace makes the cluster's namespace in the management cluster. No other step does.
 func (a *Manifests) MakeNamespace(ctx context.Context, _ StepRef) error {
 	j := jobOf(ctx)
-	return a.namespaces.Ensure(ctx, j.ref, j.cluster.Organization)
+	return j.mgmt.Namespaces.Ensure(ctx, j.ref, j.cluster.Organization)
 }
 
 // Apply applies a revision's commit to the management cluster.
@@ -41,7 +36,7 @@ func (a *Manifests) Apply(ctx context.Context, in RevisionInput) error {
 	if err != nil {
 		return err
 	}
-	if err := j.openGateway(ctx, a.gateway, out.state); err != nil {
+	if err := j.openGateway(ctx, out.state); err != nil {
 		return err
 	}
 	// Noted first, so that the record never says "not installed" of a cluster that is.
@@ -51,7 +46,7 @@ func (a *Manifests) Apply(ctx context.Context, in RevisionInput) error {
 	if j.cluster.Installed && out.state.OwnHosts() {
 		err = a.applyToHosts(ctx, j, out)
 	} else {
-		err = a.manifests.Apply(ctx, out.ManifestSet)
+		err = j.mgmt.Manifests.Apply(ctx, out.ManifestSet)
 	}
 	if err != nil {
 		return err
@@ -65,7 +60,7 @@ func (a *Manifests) Apply(ctx context.Context, in RevisionInput) error {
 		}
 	}
 	j.cluster.Installed = true
-	j.recordEvent(ctx, a.clusters, corev1.EventTypeNormal, j.op.Kind, in.Step)
+	j.recordEvent(ctx, corev1.EventTypeNormal, j.op.Kind, in.Step)
 	return nil
 }
 
@@ -74,11 +69,11 @@ func (a *Manifests) Apply(ctx context.Context, in RevisionInput) error {
 func (a *Manifests) applyToHosts(ctx context.Context, j job, out checkout) error {
 	if len(j.op.Acceptance.Changes) == 0 {
 		output, renderErr := admission.Render(ctx, a.checkouts.templates, postgres.Revision{ClusterID: j.cluster.ID, State: out.state})
-		snapshot, err := a.clusters.Snapshot(ctx, j.ref)
+		snapshot, err := j.mgmt.Clusters.Snapshot(ctx, j.ref)
 		for role, wanted := range output.Nodes {
 			for _, n := range snapshot.NodesOf(role) {
 				if !n.Differs("", wanted.Digest()) {
-					err = errors.Join(err, a.clusters.Mark(ctx, n, out.Revision))
+					err = errors.Join(err, j.mgmt.Clusters.Mark(ctx, n, out.Revision))
 				}
 			}
 		}
@@ -86,12 +81,12 @@ func (a *Manifests) applyToHosts(ctx context.Context, j job, out checkout) error
 			return err
 		}
 	}
-	return a.clusters.RecordUpdate(ctx, out.ManifestSet)
+	return j.mgmt.Clusters.RecordUpdate(ctx, out.ManifestSet)
 }
 
 // dropPoolsAndUnhalt removes the pools that the revision drops, and restarts rollouts that were halted.
 func (a *Manifests) dropPoolsAndUnhalt(ctx context.Context, j job, set management.ManifestSet) error {
-	snapshot, err := a.clusters.Snapshot(ctx, j.ref)
+	snapshot, err := j.mgmt.Clusters.Snapshot(ctx, j.ref)
 	if err != nil {
 		return err
 	}
@@ -105,10 +100,10 @@ func (a *Manifests) dropPoolsAndUnhalt(ctx context.Context, j job, set managemen
 		}
 	}
 	later = slices.DeleteFunc(later, func(role string) bool { return slices.Contains(now, role) })
-	if err := a.clusters.Unhalt(ctx, snapshot, false, later...); err != nil {
+	if err := j.mgmt.Clusters.Unhalt(ctx, snapshot, false, later...); err != nil {
 		return err
 	}
-	return a.manifests.Prune(ctx, set, management.PoolKinds)
+	return j.mgmt.Manifests.Prune(ctx, set, management.PoolKinds)
 }
 
 // Prune removes what earlier revisions applied and this one does not: templates that no machine is
@@ -128,14 +123,14 @@ func (a *Manifests) Prune(ctx context.Context, in RevisionInput) error {
 	if err != nil {
 		return err
 	}
-	if err := a.manifests.Prune(ctx, out.ManifestSet, kinds); err != nil || !out.state.OwnHosts() {
+	if err := j.mgmt.Manifests.Prune(ctx, out.ManifestSet, kinds); err != nil || !out.state.OwnHosts() {
 		return err
 	}
-	return a.enrolment.RevokeTokens(ctx, j.ref, out.state.Roles()...)
+	return j.mgmt.Enrolment.RevokeTokens(ctx, j.ref, out.state.Roles()...)
 }
 
 func (a *Manifests) resetKubeadmConfig(ctx context.Context, j job) error {
-	snapshot, err := a.clusters.Snapshot(ctx, j.ref)
+	snapshot, err := j.mgmt.Clusters.Snapshot(ctx, j.ref)
 	config, isKubeadm := snapshot.KubeadmConfig()
 	if err != nil || !isKubeadm {
 		return err
@@ -159,6 +154,6 @@ func (a *Manifests) FindDrift(ctx context.Context, in RevisionInput) (bool, erro
 	if err != nil {
 		return false, err
 	}
-	drift, err := a.manifests.Drift(ctx, out.ManifestSet)
+	drift, err := j.mgmt.Manifests.Drift(ctx, out.ManifestSet)
 	return len(drift) > 0, err
 }

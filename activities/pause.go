@@ -5,15 +5,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/operation"
 	"github.com/slipway/slipway/internal/storage/postgres"
 )
 
 // Pause stops and restarts Cluster API's reconciling.
 type Pause struct {
-	records  postgres.Clusters
-	clusters management.Clusters
+	records postgres.Clusters
 }
 
 // SetPaused pauses or resumes Cluster API, first in the record. Of two that race, each ends by making
@@ -30,11 +28,11 @@ func (a *Pause) SetPaused(ctx context.Context, _ StepRef) error {
 			return err
 		}
 		if sent && j.cluster.Paused == paused {
-			j.recordEvent(ctx, a.clusters, corev1.EventTypeNormal, j.op.Kind, j.Step)
+			j.recordEvent(ctx, corev1.EventTypeNormal, j.op.Kind, j.Step)
 			return nil
 		}
 		paused = j.cluster.Paused
-		if err := a.clusters.SetPaused(ctx, j.ref, paused); err != nil {
+		if err := j.mgmt.Clusters.SetPaused(ctx, j.ref, paused); err != nil {
 			return err
 		}
 	}

@@ -25,9 +25,6 @@ import (
 // Restores takes clusters on own hosts back to their backups. These are its steps that stop nothing.
 type Restores struct {
 	db        *postgres.DB
-	watcher   *management.Watcher
-	clusters  management.Clusters
-	hosts     management.Hosts
 	secrets   management.Secrets
 	locations locations.Locations
 	inspector inspect.Inspector
@@ -79,7 +76,7 @@ func (a *Restores) RestoreSecrets(ctx context.Context, _ StepRef) error {
 			return err
 		}
 	}
-	return a.secrets.SetAuthorities(ctx, j.ref, contents.Authorities)
+	return j.mgmt.ClusterSecrets.SetAuthorities(ctx, j.ref, contents.Authorities)
 }
 
 // A RestoreTarget is the host that holds the snapshot ready.
@@ -105,12 +102,12 @@ func (a *Restores) FetchBackup(ctx context.Context, in WaitInput) (target Restor
 		return err
 	})
 	if err == nil {
-		err = a.secrets.SetSnapshotKey(ctx, j.ref, restore.ID, key)
+		err = j.mgmt.ClusterSecrets.SetSnapshotKey(ctx, j.ref, restore.ID, key)
 	}
 	if err != nil {
 		return target, err
 	}
-	err = j.watchAndConfirm(ctx, a.watcher, in.Deadline, func(ctx context.Context, s management.Snapshot) (contract.WaitStatus, error) {
+	err = j.watchAndConfirm(ctx, in.Deadline, func(ctx context.Context, s management.Snapshot) (contract.WaitStatus, error) {
 		host, status, err := a.offerSnapshot(ctx, j, s, restore)
 		if status.Done {
 			target = j.targetOn(s, host)
@@ -144,7 +141,7 @@ func (a *Restores) offerSnapshot(
 		if _, err := j.check(ctx); err != nil {
 			return h, status, err
 		}
-		return h, status, a.hosts.GiveRestore(ctx, h, restore)
+		return h, status, j.mgmt.Hosts.GiveRestore(ctx, h, restore)
 	}
 	if len(failures) > 0 {
 		return hosts.SlipwayHost{}, contract.WaitStatus{}, failure.New(failure.HostFailed,
@@ -167,7 +164,7 @@ func (a *Restores) offerSnapshot(
 			status.Message += fmt.Sprintf("; %s: %.200s", h.Name, h.Status.Message)
 		}
 	}
-	return hosts.SlipwayHost{}, status, a.hosts.Reinstate(ctx, again)
+	return hosts.SlipwayHost{}, status, j.mgmt.Hosts.Reinstate(ctx, again)
 }
 
 func (j job) targetOn(s management.Snapshot, h hosts.SlipwayHost) RestoreTarget {

@@ -26,14 +26,14 @@ type RestoreInput struct {
 // watchLive is a wait that acts on what it sees, so it goes by the API server's answer, and only while its step is the present one.
 func (a *Restores) watchLive(ctx context.Context, deadline time.Time, check snapshotFunc) error {
 	j := jobOf(ctx)
-	changes, stop := a.watcher.Changes(j.ref)
+	changes, stop := j.mgmt.Watcher.Changes(j.ref)
 	defer stop()
 	return j.await(ctx, deadline, changes, a.whilePresent(j, check))
 }
 
 func (a *Restores) whilePresent(j job, check snapshotFunc) statusFunc {
 	return func(ctx context.Context) (contract.WaitStatus, error) {
-		s, err := a.clusters.Snapshot(ctx, j.ref)
+		s, err := j.mgmt.Clusters.Snapshot(ctx, j.ref)
 		if err != nil {
 			return contract.WaitStatus{}, err
 		}
@@ -54,15 +54,15 @@ func (a *Restores) StopControlPlanes(ctx context.Context, in RestoreInput) error
 		if err := j.checkTarget(s, in.Target); err != nil {
 			return contract.WaitStatus{}, err
 		}
-		if paused, err := a.clusters.PauseForRestore(ctx, s); err != nil || !paused && time.Since(began) < pauseNotice {
+		if paused, err := j.mgmt.Clusters.PauseForRestore(ctx, s); err != nil || !paused && time.Since(began) < pauseNotice {
 			return contract.WaitStatus{Message: "Cluster API to pause the control plane"}, err
 		}
 		if h, _ := s.Host(in.Target.Host); h.Status.Silent {
 			return j.targetIsSilent(h), nil
 		}
-		status, err := a.clusters.Supersede(ctx, s, in.Target.Machine)
+		status, err := j.mgmt.Clusters.Supersede(ctx, s, in.Target.Machine)
 		if err == nil {
-			err = a.clusters.CountRestore(ctx, s, j.op.Acceptance.Restore.Number)
+			err = j.mgmt.Clusters.CountRestore(ctx, s, j.op.Acceptance.Restore.Number)
 		}
 		status.Done = status.Done && err == nil
 		return status, err
@@ -140,7 +140,7 @@ func (a *Restores) restoreInPlace(ctx context.Context, j job, h hosts.SlipwayHos
 	case management.TaskRuns(h) || management.HasTask(h, task.ID):
 		return status, nil
 	}
-	return status, a.hosts.GiveTask(ctx, h, task)
+	return status, j.mgmt.Hosts.GiveTask(ctx, h, task)
 }
 
 func (a *Restores) restoreOnSpare(ctx context.Context, j job, s management.Snapshot, target RestoreTarget) (contract.WaitStatus, error) {
@@ -151,20 +151,20 @@ func (a *Restores) restoreOnSpare(ctx context.Context, j job, s management.Snaps
 	if target.MovesEndpoint && s.Endpoint() != enrolment.BalancerEndpoint {
 		return contract.WaitStatus{Message: "the Cluster to show its new endpoint"}, nil
 	}
-	return status, a.clusters.AddRestoredMachine(ctx, s, target.Machine, target.Host, j.op.FirstRunID)
+	return status, j.mgmt.Clusters.AddRestoredMachine(ctx, s, target.Machine, target.Host, j.op.FirstRunID)
 }
 
 // ResumeClusterAPI lets the control plane grow again, and repair come again, once the Machines agree with the Nodes.
 func (a *Restores) ResumeClusterAPI(ctx context.Context, in WaitInput) error {
-	began := time.Now()
+	j, began := jobOf(ctx), time.Now()
 	return a.watchLive(ctx, in.Deadline, func(ctx context.Context, s management.Snapshot) (contract.WaitStatus, error) {
-		if status, err := a.clusters.SupersededGone(ctx, s); err != nil || !status.Done {
+		if status, err := j.mgmt.Clusters.SupersededGone(ctx, s); err != nil || !status.Done {
 			return status, err
 		}
 		if status := s.NodesSeen(); !status.Done && time.Since(began) < nodeGrace {
 			return status, nil
 		}
-		err := a.clusters.ResumeAfterRestore(ctx, s)
+		err := j.mgmt.Clusters.ResumeAfterRestore(ctx, s)
 		return contract.WaitStatus{Done: err == nil}, err
 	})
 }

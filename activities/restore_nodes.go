@@ -27,7 +27,6 @@ const nodeGrace = 3 * time.Minute
 // A rejoin brings the Nodes of a backup into line with the hosts that the cluster has now.
 type rejoin struct {
 	job
-	hosts  management.Hosts
 	target RestoreTarget
 	// from and to have each role's labels and taints at the backup, and now.
 	from, to map[string]render.Node
@@ -38,7 +37,7 @@ type rejoin struct {
 // RejoinNodes deletes the Nodes that no host runs any more, and restarts each kubelet, which registers a Node that the backup lacks.
 func (a *Restores) RejoinNodes(ctx context.Context, in RestoreInput) error {
 	j := jobOf(ctx)
-	r, taken := &rejoin{job: j, hosts: a.hosts, target: in.Target}, j.op.Acceptance.Restore
+	r, taken := &rejoin{job: j, target: in.Target}, j.op.Acceptance.Restore
 	var err error
 	if r.to, err = a.nodesAt(ctx, j.cluster.ID, j.cluster.Revision); err != nil {
 		return err
@@ -150,7 +149,7 @@ func (r *rejoin) advanceHost(
 	case !management.CanRestore(h) && (node == nil || r.target.MovesEndpoint):
 		return contract.WaitStatus{Message: management.TooOldToRestore(h)}, nil
 	case outcome == "" && management.CanRestore(h) && !started:
-		return r.onHost(management.Node{Host: h}), r.hosts.GiveTask(ctx, h, task)
+		return r.onHost(management.Node{Host: h}), r.mgmt.Hosts.GiveTask(ctx, h, task)
 	case node == nil:
 		return contract.WaitStatus{Message: h.Name + ": its node has not registered yet"}, nil
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/operation"
@@ -62,9 +61,9 @@ func (j job) siteWait(site postgres.Site) string {
 }
 
 // openGateway gives the cluster its credentials at the gateway, if a state of it needs them.
-func (j job) openGateway(ctx context.Context, gateway management.Gateway, state cluster.Resolved) error {
+func (j job) openGateway(ctx context.Context, state cluster.Resolved) error {
 	if !state.Gateway() {
 		return nil
 	}
-	return gateway.Open(ctx, j.ref)
+	return j.mgmt.Gateway.Open(ctx, j.ref)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/model/resource"
 	"github.com/slipway/slipway/internal/operation"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/storage/postgres"
 )
 
@@ -49,19 +50,21 @@ func (in RevisionInput) revision() int { return in.Revision }
 type stepInterceptor struct {
 	interceptor.WorkerInterceptorBase
 
-	db *postgres.DB
+	db       *postgres.DB
+	registry *registry.Registry
 }
 
 func (s *stepInterceptor) InterceptActivity(
 	_ context.Context, next interceptor.ActivityInboundInterceptor,
 ) interceptor.ActivityInboundInterceptor {
-	return &stepExecution{ActivityInboundInterceptorBase: interceptor.ActivityInboundInterceptorBase{Next: next}, db: s.db}
+	return &stepExecution{interceptor.ActivityInboundInterceptorBase{Next: next}, s.db, s.registry}
 }
 
 type stepExecution struct {
 	interceptor.ActivityInboundInterceptorBase
 
-	db *postgres.DB
+	db       *postgres.DB
+	registry *registry.Registry
 }
 
 func (s *stepExecution) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
@@ -72,7 +75,7 @@ func (s *stepExecution) ExecuteActivity(ctx context.Context, in *interceptor.Exe
 	if !isStep {
 		return s.Next.ExecuteActivity(ctx, in)
 	}
-	j, err := beginStep(ctx, s.db, step.stepRef())
+	j, err := s.begin(ctx, step.stepRef())
 	if err != nil {
 		return nil, err
 	}
@@ -86,13 +89,13 @@ func (s *stepExecution) ExecuteActivity(ctx context.Context, in *interceptor.Exe
 	return s.Next.ExecuteActivity(context.WithValue(ctx, jobKey{}, j), in)
 }
 
-func beginStep(ctx context.Context, db *postgres.DB, ref StepRef) (job, error) {
+func (s *stepExecution) begin(ctx context.Context, ref StepRef) (job, error) {
 	step := resource.Step{Name: ref.Step, Activity: activity.GetInfo(ctx).ActivityType.Name}
-	first, err := db.Operations.BeginStep(ctx, ref.Operation, ref.Number, step, ref.Status)
+	first, err := s.db.Operations.BeginStep(ctx, ref.Operation, ref.Number, step, ref.Status)
 	if err != nil {
 		return job{}, err
 	}
-	j, err := job{StepRef: ref, db: db}.check(ctx)
+	j, err := job{StepRef: ref, db: s.db, registry: s.registry}.check(ctx)
 	heartbeatOf(ctx).attach(j)
 	if err == nil && first {
 		operation.Log(j.op).InfoContext(ctx, ref.Step)

@@ -20,10 +20,10 @@ import (
 	"github.com/slipway/slipway/dev/stack"
 	"github.com/slipway/slipway/dev/stacktest"
 	"github.com/slipway/slipway/internal/backend"
-	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/operation"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/operation/temporalclient"
 	"github.com/slipway/slipway/internal/storage/postgres"
 )
@@ -49,7 +49,7 @@ func newProbe(t *testing.T) (*probe, postgres.Cluster) {
 	var suite testsuite.WorkflowTestSuite
 	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
 	p := &probe{TestActivityEnvironment: suite.NewTestActivityEnvironment(), db: b.DB}
-	p.SetWorkerOptions(worker.Options{Interceptors: New(b, nil, nil).Interceptors()})
+	p.SetWorkerOptions(worker.Options{Interceptors: New(b, nil).Interceptors()})
 	p.RegisterActivityWithOptions(func(ctx context.Context, _ HostsInput) (contract.WaitStatus, error) {
 		p.calls++
 		return contract.WaitStatus{Message: jobOf(ctx).cluster.Name}, p.fails
@@ -122,7 +122,7 @@ func TestAnErrorThatIsRetriedShowsAsTheWaitWithoutItsSecret(t *testing.T) {
 }
 
 func names() (all []string) {
-	for _, subject := range New(&backend.Backend{DB: &postgres.DB{}, Management: &management.Client{}}, nil, nil).Structs {
+	for _, subject := range New(&backend.Backend{DB: &postgres.DB{}, Management: &registry.Registry{}}, nil).Structs {
 		for method := range reflect.TypeOf(subject).Methods() {
 			all = append(all, method.Name)
 		}

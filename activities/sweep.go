@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/operation"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/operation/rollouts"
 	"github.com/slipway/slipway/internal/operation/temporalclient"
 	"github.com/slipway/slipway/internal/storage/gitrepo"
@@ -20,20 +20,17 @@ const lateWindow = 10 * time.Minute
 
 // A Sweeper cleans up after workflows that were terminated, and after attempts that ran on past a delete.
 type Sweeper struct {
-	records     postgres.Clusters
-	operations  postgres.Operations
-	git         *gitrepo.Repositories
-	namespaces  management.Namespaces
-	enrolment   management.Enrolment
-	kubeconfigs management.Kubeconfigs
-	pool        *HostPool
-	tunnels     postgres.Tunnels
-	temporal    *temporalclient.Client
-	manager     *operation.Manager
-	interval    time.Duration
-	rollouts    rollouts.Manager
-	audit       postgres.Audit
-	retention   time.Duration
+	records    postgres.Clusters
+	operations postgres.Operations
+	git        *gitrepo.Repositories
+	pool       *HostPool
+	tunnels    postgres.Tunnels
+	temporal   *temporalclient.Client
+	manager    *operation.Manager
+	interval   time.Duration
+	rollouts   rollouts.Manager
+	audit      postgres.Audit
+	retention  time.Duration
 }
 
 // EndAbandoned ends the operations whose workflows have closed without doing so, which frees their
@@ -56,6 +53,7 @@ func (a *Sweeper) endOperations(ctx context.Context) error {
 	for _, run := range listed {
 		open[run.GetExecution().GetRunId()] = true
 	}
+	var errs []error
 	for _, run := range runs {
 		if open[run.RunID] {
 			continue
@@ -67,34 +65,41 @@ func (a *Sweeper) endOperations(ctx context.Context) error {
 				err = a.operations.SetRun(ctx, run.ID, runID)
 			}
 		}
-		if err != nil {
-			return err
-		}
+		// One whose management cluster is down must not keep the others from ending.
+		errs = append(errs, err)
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 // RemoveStrays removes what late attempts have made for deleted clusters, deleted organizations' pools, and staged
 // kubeconfigs and audit events that have expired. It touches nothing whose ID the record does not know as deleted.
 func (a *Sweeper) RemoveStrays(ctx context.Context) error {
-	ids, err := a.namespaces.ClusterIDs(ctx)
-	if err != nil {
-		return err
-	}
-	strays, err := a.records.DeletedAmong(ctx, ids)
+	all := a.manager.Management
 	errs := []error{
-		err, a.kubeconfigs.Unstage(ctx, contract.SecretName{}), a.pool.sweep(ctx), a.tunnels.Prune(ctx),
+		all.Each(ctx, func(m *registry.Connection) error {
+			return errors.Join(a.manager.SettleMoves(ctx, m), a.removeStraysIn(ctx, m))
+		}),
+		all.Home.Imports.Unstage(ctx, contract.SecretName{}), a.pool.sweep(ctx), all.FollowCredentials(ctx), a.tunnels.Prune(ctx),
 		a.audit.Prune(ctx, a.retention),
-	}
-	for _, c := range strays {
-		_, err := a.namespaces.Delete(ctx, c.Ref())
-		errs = append(errs, err, a.enrolment.RevokeTokens(ctx, c.Ref()))
 	}
 	recent, err := a.records.Unswept(ctx)
 	for _, c := range recent {
 		errs = append(errs, a.sweepRepository(ctx, c))
 	}
 	return errors.Join(append(errs, err)...)
+}
+
+func (a *Sweeper) removeStraysIn(ctx context.Context, m *registry.Connection) error {
+	ids, err := m.Namespaces.ClusterIDs(ctx)
+	if err != nil {
+		return err
+	}
+	strays, err := a.records.DeletedAmong(ctx, ids)
+	for _, c := range strays {
+		_, namespaceErr := m.Namespaces.Delete(ctx, c.Ref())
+		err = errors.Join(err, namespaceErr, m.Enrolment.RevokeTokens(ctx, c.Ref()))
+	}
+	return err
 }
 
 // sweepRepository checks a deleted cluster's repository soon after the delete, and a last time when

@@ -3,7 +3,6 @@ package activities
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -13,7 +12,7 @@ import (
 	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/operation"
-	"github.com/slipway/slipway/internal/operation/inspect"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/platform/redact"
 )
 
@@ -38,10 +37,10 @@ type statusFunc func(context.Context) (contract.WaitStatus, error)
 type snapshotFunc func(context.Context, management.Snapshot) (contract.WaitStatus, error)
 
 // watch checks the cluster's objects each time that the shared informers see one change.
-func (j job) watch(ctx context.Context, watcher *management.Watcher, deadline time.Time, check snapshotFunc) error {
-	changes, stop := watcher.Changes(j.ref)
+func (j job) watch(ctx context.Context, deadline time.Time, check snapshotFunc) error {
+	changes, stop := j.mgmt.Watcher.Changes(j.ref)
 	defer stop()
-	cached := watcher.Snapshots(j.ref)
+	cached := j.mgmt.Watcher.Snapshots(j.ref)
 	return j.await(ctx, deadline, changes, func(ctx context.Context) (contract.WaitStatus, error) {
 		snapshot, err := cached(ctx)
 		if err != nil {
@@ -53,12 +52,12 @@ func (j job) watch(ctx context.Context, watcher *management.Watcher, deadline ti
 
 // watchAndConfirm is watch for a wait whose end is a claim about the cluster. Each kind has an informer
 // of its own, so what they show together may never have been so. Only the API server's answer ends the wait.
-func (j job) watchAndConfirm(ctx context.Context, watcher *management.Watcher, deadline time.Time, check snapshotFunc) error {
-	return j.watch(ctx, watcher, deadline, func(ctx context.Context, snapshot management.Snapshot) (contract.WaitStatus, error) {
+func (j job) watchAndConfirm(ctx context.Context, deadline time.Time, check snapshotFunc) error {
+	return j.watch(ctx, deadline, func(ctx context.Context, snapshot management.Snapshot) (contract.WaitStatus, error) {
 		if found, err := check(ctx, snapshot); !found.Done && failure.ReasonOf(err) == "" {
 			return found, err
 		}
-		snapshot, err := watcher.LiveSnapshot(ctx, j.ref)
+		snapshot, err := j.mgmt.Watcher.LiveSnapshot(ctx, j.ref)
 		if err != nil {
 			return contract.WaitStatus{}, err
 		}
@@ -130,7 +129,7 @@ func (j job) persist(ctx context.Context, patience time.Duration, work func(cont
 			firstFailed = time.Now()
 		}
 		switch {
-		case err == nil || ctx.Err() != nil || errors.Is(err, inspect.ErrManagementDown):
+		case err == nil || ctx.Err() != nil || registry.IsDown(err):
 			return err
 		case late:
 			return failure.New(failure.DeadlineExceeded, "it took longer than the %s of the setting deadlines.backup", limit)

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/model/failure"
@@ -23,8 +22,6 @@ import (
 type Windows struct {
 	db       *postgres.DB
 	reviewer admission.Reviewer
-	watcher  *management.Watcher
-	clusters management.Clusters
 	temporal *temporalclient.Client
 }
 
@@ -133,7 +130,11 @@ func (a *Windows) patch(ctx context.Context, c postgres.Cluster) (bool, error) {
 }
 
 func (a *Windows) renew(ctx context.Context, c postgres.Cluster) (bool, error) {
-	snapshot, err := a.watcher.Snapshots(c.Ref())(ctx)
+	mgmt := a.reviewer.Management.Of(c)
+	if mgmt.LastStatus().State != resource.ManagementUp {
+		return false, nil
+	}
+	snapshot, err := mgmt.Watcher.Snapshots(c.Ref())(ctx)
 	if err != nil || !snapshot.RenewalDue(time.Now()) {
 		return false, err
 	}
@@ -141,5 +142,5 @@ func (a *Windows) renew(ctx context.Context, c postgres.Cluster) (bool, error) {
 		Type: resource.SettingChanged, Organization: c.Organization, Cluster: c.Name, Actor: resource.SlipwayActor,
 		Action: operation.MaintainClusters, Message: "have the control plane's machines replaced, to renew their certificates",
 	}
-	return true, a.db.Audit.Around(ctx, &event, func() error { return a.clusters.Renew(ctx, snapshot, time.Now()) })
+	return true, a.db.Audit.Around(ctx, &event, func() error { return mgmt.Clusters.Renew(ctx, snapshot, time.Now()) })
 }

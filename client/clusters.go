@@ -12,9 +12,10 @@ import (
 
 // A Filter selects clusters. The zero filter selects all of the organization's but the deleted.
 type Filter struct {
-	Status       Status
-	Labels       map[string]string
-	CloudAccount string
+	Status            Status
+	Labels            map[string]string
+	CloudAccount      string
+	ManagementCluster string
 	// Health is a HealthState, or unhealthy, disconnected, drifted or attention. Version is an exact or a minor one.
 	Health, Version string
 	// Search is part of a name, a display name or a label. Sort is name, health, version or age.
@@ -28,6 +29,9 @@ func (c *Client) Clusters(ctx context.Context, f Filter) iter.Seq2[Cluster, erro
 	query := url.Values{"status": {string(f.Status)}, "cloudAccount": {f.CloudAccount}, "limit": {"500"}}
 	query["health"], query["version"] = []string{f.Health}, []string{f.Version}
 	query["search"], query["sort"] = []string{f.Search}, []string{f.Sort}
+	if f.ManagementCluster != "" {
+		query.Set("managementCluster", f.ManagementCluster)
+	}
 	for key, value := range f.Labels {
 		query.Add("label", key+"="+value)
 	}

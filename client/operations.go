@@ -44,29 +44,12 @@ func (c *Client) Wait(ctx context.Context, id string, progress func(Operation, e
 	if id == "" {
 		return op, errors.New("there is no operation to wait for")
 	}
-	for began := time.Now(); ; {
-		latest, err := c.Operation(ctx, id)
-		switch {
-		case ctx.Err() != nil:
-			return op, ctx.Err()
-		case isFinal(err):
-			return op, err
-		case err == nil:
-			op = latest
-		}
-		if progress != nil {
-			progress(op, err)
-		}
-		if op.Error != nil {
-			return op, op.Error
-		} else if op.Ended() {
-			return op, nil
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(min(100*time.Millisecond+time.Since(began)/100, 2*time.Second)):
-		}
+	op, err := poll(ctx, op, func() (Operation, error) { return c.Operation(ctx, id) }, progress,
+		func(op Operation) bool { return op.Error != nil || op.Ended() })
+	if err == nil && op.Error != nil {
+		return op, op.Error
 	}
+	return op, err
 }
 
 // isFinal reports whether asking again is of no use. A proxy may answer anything while the server restarts, but it gives no reason.
@@ -74,4 +57,29 @@ func isFinal(err error) bool {
 	refusal, answered := errors.AsType[*Error](err)
 	return answered && refusal.Reason != "" && refusal.Status < http.StatusInternalServerError &&
 		refusal.Status != http.StatusTooManyRequests
+}
+
+// poll reads until what it has read is done, and outlasts restarts of the server.
+func poll[T any](ctx context.Context, known T, read func() (T, error), progress func(T, error), done func(T) bool) (T, error) {
+	for began := time.Now(); ; {
+		latest, err := read()
+		switch {
+		case ctx.Err() != nil:
+			return known, ctx.Err()
+		case isFinal(err):
+			return known, err
+		case err == nil:
+			known = latest
+		}
+		if progress != nil {
+			progress(known, err)
+		}
+		if err == nil && done(known) {
+			return known, nil
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(min(100*time.Millisecond+time.Since(began)/100, 2*time.Second)):
+		}
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"time"
 
 	"github.com/slipway/slipway/internal/model/resource"
 )
@@ -74,28 +73,8 @@ func (c *Client) RetryMembers(ctx context.Context, name, cluster string) (Rollou
 
 // WaitForRollout follows one until it ends or halts, and outlasts restarts of the server. progress is as for Wait.
 func (c *Client) WaitForRollout(ctx context.Context, name string, progress func(Rollout, error)) (Rollout, error) {
-	var r Rollout
-	for began := time.Now(); ; {
-		latest, err := c.Rollout(ctx, name)
-		switch {
-		case ctx.Err() != nil:
-			return r, ctx.Err()
-		case isFinal(err):
-			return r, err
-		case err == nil:
-			r = latest
-		}
-		if progress != nil {
-			progress(r, err)
-		}
-		if r.EndedAt != nil || r.State == RolloutHalted {
-			return r, nil
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(min(250*time.Millisecond+time.Since(began)/100, 2*time.Second)):
-		}
-	}
+	return poll(ctx, Rollout{}, func() (Rollout, error) { return c.Rollout(ctx, name) }, progress,
+		func(r Rollout) bool { return r.EndedAt != nil || r.State == RolloutHalted })
 }
 
 // Overtaken returns the edits that bring a cluster's file up to date with its rollouts and automatic patches.

@@ -99,6 +99,11 @@ type (
 	Delivery      = resource.Delivery
 	DeliveryState = resource.DeliveryState
 
+	ManagementCluster = resource.ManagementCluster
+	ManagementState   = resource.ManagementState
+	Registration      = resource.Registration
+	Drain             = resource.Drain
+
 	Organization   = resource.Organization
 	AddressPool    = cluster.AddressPool
 	Caller         = resource.Caller
@@ -207,3 +212,10 @@ const (
 
 // LatestBackup can stand for a backup's ID in a RestoreRequest.
 const LatestBackup = resource.LatestBackup
+
+// The states of a management cluster.
+const (
+	ManagementUp   = resource.ManagementUp
+	ManagementSlow = resource.ManagementSlow
+	ManagementDown = resource.ManagementDown
+)

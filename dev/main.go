@@ -33,7 +33,7 @@ func main() {
 	root.PersistentFlags().StringVar(&a.dir, "dir",
 		cmp.Or(os.Getenv("SLIPWAY_DEV_DIR"), filepath.Join(a.source, ".dev")), "The stack's folder.")
 	root.AddCommand(a.up(), a.down(), a.demo(), a.status(), a.kill(), a.start(),
-		a.host(), a.prepare(), a.tool(), a.testbed(), a.ingress(), a.simulator())
+		a.host(), a.management(), a.prepare(), a.tool(), a.testbed(), a.ingress(), a.simulator())
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := root.ExecuteContext(ctx)

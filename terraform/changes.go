@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -110,6 +111,11 @@ func (r *clusterResource) Update(ctx context.Context, request resource.UpdateReq
 	if err == nil {
 		c, err = r.find(ctx, request.State.Raw)
 	}
+	if err == nil && moves(s.Spec, c) {
+		if op, err = r.api.In(c.Organization).MoveCluster(ctx, c.Name, s.ManagementCluster, client.IfMatch(c.ETag)); err == nil {
+			err = r.follow(ctx, &response.Diagnostics, op, s.Timeouts.Update, true)
+		}
+	}
 	// While a delete is stuck, force_delete can still be set.
 	if err == nil && (!deleting(c) || !same(c.Spec, s.Spec)) {
 		op, err = r.startUpdate(ctx, s.Spec, s.options()...)
@@ -120,6 +126,11 @@ func (r *clusterResource) Update(ctx context.Context, request resource.UpdateReq
 		keepPlannedEndpoint(ctx, request.Plan, response)
 	}
 	report(&response.Diagnostics, "Could not change "+s.Name, err)
+}
+
+// moves reports whether management_cluster has been changed to another than the cluster is in.
+func moves(wanted client.Spec, c client.Cluster) bool {
+	return !slices.Contains([]string{"", c.ManagementCluster, c.Spec.ManagementCluster}, wanted.ManagementCluster)
 }
 
 // keepPlannedEndpoint leaves a new address to the next refresh, since Terraform refuses a result that differs from its plan.

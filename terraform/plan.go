@@ -36,6 +36,9 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, request resource.Modif
 		var c client.Cluster
 		if c, err = r.find(ctx, request.State.Raw); err == nil {
 			response.RequiresReplace = replacements(request, s.Spec, c)
+			if moves(s.Spec, c) {
+				probe.ManagementCluster = c.ManagementCluster
+			}
 			changed := !request.Plan.Raw.Equal(request.State.Raw)
 			unfinished := !deleting(c) && (strings.HasSuffix(string(c.Status), "_ERROR") || s.waits() && c.Status != client.StatusRunning)
 			// The cluster that replaces this one is planned, and checked, in a call of its own.

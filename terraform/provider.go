@@ -60,6 +60,7 @@ func (slipway) Configure(ctx context.Context, request provider.ConfigureRequest,
 func (slipway) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
 		func() resource.Resource { return new(clusterResource) },
+		func() resource.Resource { return new(managementResource) },
 		newLocationResource, newFreezeResource, newWebhookResource,
 	}
 }

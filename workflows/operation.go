@@ -39,6 +39,8 @@ var (
 	machines        *activities.Machines
 	maintenance     *activities.Maintenance
 	manifests       *activities.Manifests
+	moves           *activities.Moves
+	drains          *activities.Drains
 	pause           *activities.Pause
 	restores        *activities.Restores
 	sweeper         *activities.Sweeper

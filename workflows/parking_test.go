@@ -15,11 +15,11 @@ import (
 
 	"github.com/slipway/slipway/activities"
 	"github.com/slipway/slipway/internal/backend"
-	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/operation"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/operation/temporalclient"
 	"github.com/slipway/slipway/internal/storage/postgres"
 )
@@ -48,7 +48,7 @@ func newFakeRun(deadlines contract.Deadlines) *fakeRun {
 	r.accepted = contract.Acceptance{
 		Target: contract.Target{Name: "a"}, Deadlines: deadlines, OwnHosts: true, Building: true, Changes: []contract.Change{{Revision: 1}},
 	}
-	for _, subject := range activities.New(&backend.Backend{DB: &postgres.DB{}, Management: &management.Client{}}, nil, nil).Structs {
+	for _, subject := range activities.New(&backend.Backend{DB: &postgres.DB{}, Management: &registry.Registry{}}, nil).Structs {
 		r.RegisterActivity(subject)
 	}
 	r.SetWorkerOptions(worker.Options{Interceptors: []interceptor.WorkerInterceptor{r}})

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// maxRolloutHistory is the number of events after which a rollout continues as new.
-	maxRolloutHistory = 2000
+	// maxHistory is the number of events after which a rollout or a drain continues as new.
+	maxHistory = 2000
 	// A rollout in which nothing moves looks again after a pause that grows from the one to the other.
 	leastPause, longestPause = time.Second, time.Minute
 )
@@ -59,7 +59,7 @@ func Rollout(ctx workflow.Context, file json.RawMessage) (resource.RolloutState,
 			return next.State, ctx.Err()
 		case next.Ended:
 			return next.State, nil
-		case workflow.GetInfo(ctx).GetCurrentHistoryLength() > maxRolloutHistory && !interrupted():
+		case workflow.GetInfo(ctx).GetCurrentHistoryLength() > maxHistory && !interrupted():
 			return "", r.continueAsNew(lasting)
 		default:
 			if next.Moved {

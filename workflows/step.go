@@ -44,10 +44,11 @@ func options(summary string, attempts int32) workflow.ActivityOptions {
 // stepOptions are those of the present step. A site may be disconnected for longer than any number of attempts lasts,
 // so for a cluster on the gateway, the activities' interceptor keeps that limit.
 func (o *execution) stepOptions() workflow.ActivityOptions {
-	if o.Gateway {
-		return options(o.progress.Step, 0)
+	short := options(o.progress.Step, contract.MaxAttempts)
+	if short.TaskQueue = o.TaskQueue; o.Gateway {
+		short.RetryPolicy.MaximumAttempts = 0
 	}
-	return options(o.progress.Step, contract.MaxAttempts)
+	return short
 }
 
 // bookkeeping is for Accept and Finish, which are retried without limit.

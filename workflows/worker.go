@@ -3,6 +3,7 @@ package workflows
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
@@ -14,6 +15,7 @@ import (
 	"github.com/slipway/slipway/activities"
 	"github.com/slipway/slipway/internal/backend"
 	"github.com/slipway/slipway/internal/operation"
+	"github.com/slipway/slipway/internal/operation/registry"
 )
 
 const (
@@ -28,6 +30,7 @@ func Register(registry interface{ RegisterWorkflow(workflow any) }) {
 		CreateCluster, UpdateCluster, ImportCluster, DeleteCluster, IssueBootstrapToken,
 		RemoveHost, ReplaceHost, ReinstateHost, MaintainHost, PauseCluster, ResumeCluster, BackupCluster, RestoreCluster,
 		AssignHost, ChangeHostPool, Sweep, CheckHealth, ReadVersions, UpdateAgents, StartBackups, MaintainClusters, Rollout,
+		MoveCluster, DrainManagementCluster,
 	} {
 		registry.RegisterWorkflow(workflow)
 	}
@@ -40,14 +43,11 @@ func Serve(ctx context.Context, b *backend.Backend, started func(), interceptors
 	if err != nil {
 		return err
 	}
-	watcher, err := b.Management.Watch(ctx)
-	if err != nil {
-		return err
-	}
-	all, queue := activities.New(b, watcher, host), b.Config.Temporal.TaskQueue
+	all, queue := activities.New(b, host), b.Config.Temporal.TaskQueue
 	all.Start(ctx)
 
-	fatal := make(chan error, 2)
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
 	options := worker.Options{
 		Interceptors:                       all.Interceptors(interceptors...),
 		MaxConcurrentActivityExecutionSize: b.Config.Worker.Concurrency,
@@ -56,30 +56,42 @@ func Serve(ctx context.Context, b *backend.Backend, started func(), interceptors
 		// A worker that is starved of CPU is slow, and not deadlocked.
 		DeadlockDetectionTimeout: 5 * time.Second,
 		WorkerStopTimeout:        stopGrace,
-		OnFatalError:             func(err error) { fatal <- err },
+		OnFatalError:             fail,
 	}
-	steps := worker.New(b.Temporal.Client, queue, options)
-	Register(steps)
-	options.MaxConcurrentActivityExecutionSize, options.DisableWorkflowWorker = maxWaits, true
-	for _, w := range []worker.Worker{steps, worker.New(b.Temporal.Client, waitQueue(queue), options)} {
+	// serve returns when ctx has ended, and the worker has stopped.
+	serve := func(ctx context.Context, w worker.Worker) {
 		for _, subject := range all.Structs {
 			w.RegisterActivity(subject)
 		}
 		if err := w.Start(); err != nil {
-			return err
+			fail(err)
+			return
 		}
-		defer w.Stop()
+		<-ctx.Done()
+		w.Stop()
 	}
-	if err := backend.RetryUntilReady(ctx, "Temporal", func(ctx context.Context) error { return schedule(ctx, b) }); err != nil {
+	base := worker.New(b.Temporal.Client, queue, options)
+	Register(base)
+	options.DisableWorkflowWorker = true
+	waits := options
+	waits.MaxConcurrentActivityExecutionSize = maxWaits
+
+	var workers sync.WaitGroup
+	workers.Go(func() { serve(ctx, base) })
+	workers.Go(func() { serve(ctx, worker.New(b.Temporal.Client, waitQueue(queue), waits)) })
+	workers.Go(func() {
+		b.Management.Run(ctx, func(ctx context.Context, m *registry.Connection) {
+			serve(ctx, worker.New(b.Temporal.Client, operation.TaskQueueOf(queue, m.Name), options))
+		})
+	})
+	if backend.RetryUntilReady(ctx, "Temporal", func(ctx context.Context) error { return schedule(ctx, b) }) == nil {
+		started()
+	}
+	workers.Wait()
+	if err := context.Cause(ctx); !errors.Is(err, context.Canceled) {
 		return err
 	}
-	started()
-	select {
-	case <-ctx.Done():
-		return nil
-	case err := <-fatal:
-		return err
-	}
+	return nil
 }
 
 // schedule makes the Schedules, or gives them the configured intervals. One that an operator has

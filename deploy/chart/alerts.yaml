@@ -52,6 +52,16 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations: {summary: "Clusters' backups have failed, or are overdue. See slipway list -A."}
+      - alert: SlipwayManagementClusterDown
+        expr: max by (management_cluster) (slipway_management_cluster_up) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "The management cluster {{ $labels.management_cluster }} does not answer. See slipway management list."}
+      - alert: SlipwayManagementClusterFull
+        expr: max by (management_cluster) (slipway_management_cluster_clusters / slipway_management_cluster_capacity) > 0.9
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "The management cluster {{ $labels.management_cluster }} is near its capacity. Add one, or move clusters."}
       - alert: SlipwayRolloutHalted
         expr: max(slipway_rollouts{state="halted"}) > 0
         for: 5m

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/slipway/dev/stack"
 	"github.com/slipway/slipway/internal/backend"
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/ownership"
 )
 
 // A Kind is one way to break the promise.
@@ -53,12 +54,16 @@ type Audit struct {
 
 // A record is a row of the table of clusters.
 type record struct {
-	ID, Name, Holder string
-	Status           cluster.Status
-	Spec             cluster.Spec
-	Resolved         cluster.Resolved
-	Revision         int
-	Paused           bool
+	ID, Name, Holder, Management string
+	Status                       cluster.Status
+	Spec                         cluster.Spec
+	Resolved                     cluster.Resolved
+	Revision                     int
+	Paused                       bool
+}
+
+func (c record) ref() ownership.Ref {
+	return ownership.Ref{Name: c.Name, ID: c.ID, AdoptedIn: c.Resolved.AdoptedIn}
 }
 
 // Run returns every breach.
@@ -69,17 +74,23 @@ func (a Audit) Run(ctx context.Context) ([]Finding, error) {
 	}
 	defer a.db.Close(ctx)
 	rows, _ := a.db.Query(ctx,
-		`SELECT id, name, holder, status, spec, resolved, revision, paused FROM clusters WHERE organization = $1`, a.Organization)
+		`SELECT id, name, holder, management, status, spec, resolved, revision, paused FROM clusters WHERE organization = $1`,
+		a.Organization)
 	records, err := pgx.CollectRows(rows, pgx.RowToStructByName[record])
 	if err != nil {
 		return nil, err
 	}
-	errs := []error{a.operations(ctx), a.strangers(ctx, records), a.tables(ctx), a.logs()}
+	all, err := a.Backend.Management.All(ctx)
+	errs := []error{err, a.operations(ctx), a.tables(ctx), a.logs()}
+	a.refuseStrangers(records, a.repositories("*"))
+	for _, m := range all {
+		errs = append(errs, a.strangers(ctx, m, records))
+	}
 	for _, c := range records {
 		if c.Holder != "" {
 			a.find(StuckLock, "%s is held by %s", c.Name, c.Holder)
 		}
-		errs = append(errs, a.cluster(ctx, c))
+		errs = append(errs, a.cluster(ctx, c, all))
 	}
 	return a.findings, errors.Join(errs...)
 }

@@ -11,16 +11,19 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway/slipway/dev/process"
 	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/internal/management"
+	"github.com/slipway/slipway/internal/management/move"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/manifest"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/render"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/storage/gitrepo"
 )
 
@@ -38,24 +41,32 @@ func git(ctx context.Context, repository string, args ...string) (string, error)
 	return process.Output(exec.CommandContext(ctx, "git", append([]string{"--git-dir", repository}, args...)...))
 }
 
-// strangers looks for what belongs to the organization, and to no record.
-func (a *Audit) strangers(ctx context.Context, records []record) error {
-	known := func(name string) bool {
-		return slices.ContainsFunc(records, func(c record) bool { return strings.Contains(name, c.Name+"-"+c.ID) })
-	}
-	var namespaces corev1.NamespaceList
-	var staged corev1.SecretList
-	err := errors.Join(
-		a.Backend.Management.Kube.List(ctx, &namespaces, client.MatchingLabels{ownership.OrganizationLabel: a.Organization}),
-		a.Backend.Management.Kube.List(ctx, &staged, client.HasLabels{"slipway.dev/staged"}))
-	names := a.repositories("*")
-	for _, namespace := range namespaces.Items {
-		if !ownership.IsPool(namespace.Labels[ownership.ClusterIDLabel]) {
-			names = append(names, namespace.Name)
+// refuseStrangers reports each repository or namespace that is named for no record.
+func (a *Audit) refuseStrangers(records []record, names []string) {
+	for _, name := range names {
+		if !slices.ContainsFunc(records, func(c record) bool { return strings.Contains(name, c.Name+"-"+c.ID) }) {
+			a.find(Duplicate, "%s is of no cluster in the record", filepath.Base(name))
 		}
 	}
-	for _, name := range slices.DeleteFunc(names, known) {
-		a.find(Duplicate, "%s is of no cluster in the record", filepath.Base(name))
+}
+
+// strangers looks for what belongs to the organization, and to no record.
+func (a *Audit) strangers(ctx context.Context, m *registry.Connection, records []record) error {
+	var namespaces corev1.NamespaceList
+	var staged corev1.SecretList
+	markers, err := move.At(m.Name, m.Client).Markers(ctx)
+	err = errors.Join(err,
+		m.Kube.List(ctx, &namespaces, client.MatchingLabels{ownership.OrganizationLabel: a.Organization}),
+		m.Kube.List(ctx, &staged, client.HasLabels{"slipway.dev/staged"}))
+	for _, namespace := range namespaces.Items {
+		if !ownership.IsPool(namespace.Labels[ownership.ClusterIDLabel]) {
+			a.refuseStrangers(records, []string{namespace.Name})
+		}
+	}
+	for _, marker := range markers {
+		if marker.Organization == a.Organization {
+			a.find(Leftover, "%s still has the marker of a move of %s", m.Name, marker.Name)
+		}
 	}
 	for _, secret := range staged.Items {
 		var ours bool
@@ -68,24 +79,16 @@ func (a *Audit) strangers(ctx context.Context, records []record) error {
 	return err
 }
 
-func (a *Audit) cluster(ctx context.Context, c record) error {
-	host, err := a.Backend.GitHost()
-	if err != nil {
-		return err
-	}
-	active, err := host.Active(ctx, gitrepo.Repo{Organization: a.Organization, Cluster: c.Name, ID: c.ID})
+// holdings returns how many objects with a cluster's label a management cluster has, and whether the cluster is among them.
+func (a *Audit) holdings(ctx context.Context, m *registry.Connection, c record) (count int, there bool, _ error) {
 	var namespaces corev1.NamespaceList
+	var clusters clusterv1.ClusterList
 	var tokens corev1.SecretList
 	var bindings rbacv1.ClusterRoleBindingList
-	m, marked := a.Backend.Management, client.MatchingLabels{ownership.ClusterIDLabel: c.ID}
-	errs := []error{
-		err, m.Kube.List(ctx, &namespaces, marked),
-		m.Kube.List(ctx, &tokens, marked, client.InNamespace("kube-system")), m.Kube.List(ctx, &bindings, marked),
-	}
-	repositories := a.repositories(c.ID)
-	for _, repository := range repositories {
-		errs = append(errs, a.commits(ctx, c, repository))
-	}
+	marked := client.MatchingLabels{ownership.ClusterIDLabel: c.ID}
+	err := errors.Join(m.Kube.List(ctx, &namespaces, marked),
+		m.Kube.List(ctx, &clusters, marked, client.InNamespace(c.ref().Namespace())),
+		m.Kube.List(ctx, &tokens, marked, client.InNamespace("kube-system")), m.Kube.List(ctx, &bindings, marked))
 	roles := map[string]bool{}
 	for _, token := range tokens.Items {
 		role := token.Labels[hosts.RoleLabel]
@@ -94,14 +97,36 @@ func (a *Audit) cluster(ctx context.Context, c record) error {
 		}
 		roles[role] = role != ""
 	}
-	switch left := len(namespaces.Items) + len(tokens.Items) + len(bindings.Items); {
-	case c.Status == cluster.Deleted && (active || left > 0):
-		a.find(Leftover, "the deleted %s has %d namespaces, %d tokens and %d bindings; its repository is active: %t",
-			c.Name, len(namespaces.Items), len(tokens.Items), len(bindings.Items), active)
+	count = len(namespaces.Items) + len(clusters.Items)
+	return count + len(tokens.Items) + len(bindings.Items), count > 0, err
+}
+
+func (a *Audit) cluster(ctx context.Context, c record, all []*registry.Connection) error {
+	host, err := a.Backend.GitHost()
+	if err != nil {
+		return err
+	}
+	active, err := host.Active(ctx, gitrepo.Repo{Organization: a.Organization, Cluster: c.Name, ID: c.ID})
+	errs, repositories, there := []error{err}, a.repositories(c.ID), false
+	for _, repository := range repositories {
+		errs = append(errs, a.commits(ctx, c, repository))
+	}
+	for _, m := range all {
+		count, has, err := a.holdings(ctx, m, c)
+		if errs = append(errs, err); m.Name == c.Management && c.Status != cluster.Deleted {
+			there = has
+		} else if count > 0 {
+			a.find(Leftover, "%s has %d namespaces, Clusters, tokens or bindings of %s, which is %s in %s",
+				m.Name, count, c.Name, c.Status, c.Management)
+		}
+	}
+	switch {
+	case c.Status == cluster.Deleted && active:
+		a.find(Leftover, "the repository of the deleted %s is active", c.Name)
 	case c.Status == cluster.Deleted:
 	case c.Status != cluster.Running:
 		a.find(Unfinished, "%s is %s", c.Name, c.Status)
-	case !active || len(namespaces.Items) == 0:
+	case !active || !there:
 		a.find(Disagreement, "%s runs, and lacks its repository or its namespace", c.Name)
 	default:
 		errs = append(errs, a.agreement(ctx, c, repositories[0]))
@@ -139,13 +164,13 @@ func (a *Audit) agreement(ctx context.Context, c record, repository string) erro
 	if err := errors.Join(read("cluster.yaml", &asked), read("site-values.yaml", &values), read(".slipway.yaml", &index)); err != nil {
 		return err
 	}
-	set := management.ManifestSet{Ref: ownership.Ref{Name: c.Name, ID: c.ID}, Revision: ownership.ParseRevision(index.Revision)}
+	set := management.ManifestSet{Ref: c.ref(), Revision: ownership.ParseRevision(index.Revision)}
 	if set.Revision.Number != c.Revision || !cluster.Same(asked, c.Spec) || !cluster.Same(values.Cluster, c.Resolved) {
 		a.find(Disagreement, "the repository of %s, at revision %d, is not what the record has at revision %d",
 			c.Name, set.Revision.Number, c.Revision)
 	}
 	if c.Resolved.Imported {
-		if _, err := a.Backend.Management.Kubeconfigs.Get(ctx, set.Ref); err != nil {
+		if _, err := a.Backend.Management.Named(c.Management).Kubeconfigs.Get(ctx, set.Ref); err != nil {
 			a.find(Disagreement, "%s has no credential: %v", c.Name, err)
 		}
 		return nil
@@ -162,8 +187,9 @@ func (a *Audit) agreement(ctx context.Context, c record, repository string) erro
 }
 
 func (a *Audit) management(ctx context.Context, c record, set management.ManifestSet) (err error) {
-	m := a.Backend.Management
-	if set.Secrets, err = m.Secrets.Values(ctx, a.Organization, render.Output{Objects: set.Objects}.Secrets()); err != nil {
+	m := a.Backend.Management.Named(c.Management)
+	named := render.Output{Objects: set.Objects}.Secrets()
+	if set.Secrets, err = a.Backend.Management.Home.Secrets.Values(ctx, a.Organization, named); err != nil {
 		return err
 	}
 	drift, driftErr := m.Manifests.Drift(ctx, set)

@@ -24,7 +24,7 @@ const finalizer = "slipway.dev/simulator"
 // ready. A machine's name follows from its version and number, so a stale cache makes none twice.
 func (s simulator) reconcileControlPlane(ctx context.Context, c *api.SimulatedControlPlane) error {
 	var list clusterv1.MachineList
-	if err := s.List(ctx, &list, client.InNamespace(c.Namespace), client.HasLabels{clusterv1.MachineControlPlaneLabel}); err != nil {
+	if err := s.List(ctx, &list, machinesOf(c)...); err != nil {
 		return err
 	}
 	if !c.DeletionTimestamp.IsZero() {
@@ -66,15 +66,22 @@ func (s simulator) reconcileControlPlane(ctx context.Context, c *api.SimulatedCo
 	return s.Status().Update(ctx, c)
 }
 
+func machinesOf(c *api.SimulatedControlPlane) []client.ListOption {
+	return []client.ListOption{
+		client.InNamespace(c.Namespace),
+		client.MatchingLabels{clusterv1.ClusterNameLabel: clusterOf(c), clusterv1.MachineControlPlaneLabel: ""},
+	}
+}
+
 func (s simulator) addMachine(ctx context.Context, c *api.SimulatedControlPlane, name string) error {
 	metadata := metav1.ObjectMeta{
 		Namespace: c.Namespace, Name: name, Labels: map[string]string{
-			clusterv1.ClusterNameLabel: c.Name, clusterv1.MachineControlPlaneLabel: "",
+			clusterv1.ClusterNameLabel: clusterOf(c), clusterv1.MachineControlPlaneLabel: "",
 		},
 	}
 	infrastructure := &api.SimulatedMachine{ObjectMeta: *metadata.DeepCopy(), Spec: api.MachineSpec{Size: "small"}}
 	machine := &clusterv1.Machine{ObjectMeta: metadata, Spec: clusterv1.MachineSpec{
-		ClusterName: c.Name, Version: c.Spec.Version, Bootstrap: clusterv1.Bootstrap{DataSecretName: new("none")},
+		ClusterName: clusterOf(c), Version: c.Spec.Version, Bootstrap: clusterv1.Bootstrap{DataSecretName: new("none")},
 		InfrastructureRef: clusterv1.ContractVersionedObjectReference{
 			APIGroup: hosts.GroupVersion.Group, Kind: "SimulatedMachine", Name: name,
 		},
@@ -99,11 +106,11 @@ func (s simulator) deleteMachines(ctx context.Context, machines []clusterv1.Mach
 
 func (s simulator) removeControlPlane(ctx context.Context, c *api.SimulatedControlPlane) error {
 	var list clusterv1.MachineList
-	err := s.live.List(ctx, &list, client.InNamespace(c.Namespace), client.HasLabels{clusterv1.MachineControlPlaneLabel})
+	err := s.live.List(ctx, &list, machinesOf(c)...)
 	if err != nil || len(list.Items) > 0 {
 		return errors.Join(err, s.deleteMachines(ctx, list.Items))
 	}
-	s.apis.Forget(c.Namespace)
+	s.apis.Forget(Key(c.Namespace, clusterOf(c)))
 	if !controllerutil.RemoveFinalizer(c, finalizer) {
 		return nil
 	}

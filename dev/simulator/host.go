@@ -34,7 +34,7 @@ func Enrol(ctx context.Context, bootstrapKubeconfig []byte, name string) error {
 
 // reconcileHost reports what an agent would, had it done at once all that its spec asks.
 func (s simulator) reconcileHost(ctx context.Context, h *hosts.SlipwayHost) error {
-	if !strings.HasPrefix(h.Name, HostPrefix) {
+	if !strings.HasPrefix(h.Name, HostPrefix) || hosts.MoveOf(h) != "" {
 		return nil
 	}
 	gateway := s.connect(h)
@@ -44,11 +44,16 @@ func (s simulator) reconcileHost(ctx context.Context, h *hosts.SlipwayHost) erro
 	report := hosts.AgentReport{
 		ObservedGeneration: h.Generation, State: hosts.AgentClean, Version: "simulated", Address: "127.0.0.1",
 		Preflight: []hosts.CheckResult{{Name: "os", Outcome: hosts.Pass}},
-		Features:  []string{hosts.TrialFeature, hosts.TaskFeature, hosts.BalancerFeature, hosts.RestoreFeature, hosts.GatewayFeature},
-		Gateway:   gateway, KeyID: s.tunnels.keyID, Hardware: hosts.Hardware{Model: "Simulated", CPUs: 4, MemoryMiB: 8192, DiskGiB: 100},
+		Features: []string{
+			hosts.TrialFeature, hosts.TaskFeature, hosts.BalancerFeature, hosts.RestoreFeature, hosts.GatewayFeature, hosts.MoveFeature,
+		},
+		Gateway: gateway, KeyID: s.tunnels.keyID, Hardware: hosts.Hardware{Model: "Simulated", CPUs: 4, MemoryMiB: 8192, DiskGiB: 100},
 	}
 	if h.Spec.Trial != nil {
 		report.Trial = try(*h.Spec.Trial)
+	}
+	if h.Spec.Move != nil {
+		report.Move = s.prepareMove(h)
 	}
 	switch claim := h.Spec.Claim; {
 	case h.Spec.Released:
@@ -79,6 +84,20 @@ func (s simulator) reconcileHost(ctx context.Context, h *hosts.SlipwayHost) erro
 	return cmp.Or(s.Status().Update(ctx, h), downloadErr)
 }
 
+// prepareMove asks for a certificate. A simulated host reaches any address but one under .invalid.
+func (s simulator) prepareMove(h *hosts.SlipwayHost) hosts.MoveReport {
+	switch wanted := h.Spec.Move; {
+	case strings.Contains(wanted.Server.URL, ".invalid"):
+		return hosts.MoveReport{ID: wanted.ID, Outcome: hosts.Fail, Message: wanted.Server.URL + " cannot be reached"}
+	case wanted.Certificate != "":
+		return hosts.MoveReport{ID: wanted.ID, Outcome: hosts.Pass}
+	case wanted.ID != h.Status.Agent.Move.ID:
+		request, _ := enrolment.NewRequest(enrolment.IdentityOf(*h), s.tunnels.key)
+		return hosts.MoveReport{ID: wanted.ID, Request: string(request)}
+	}
+	return h.Status.Agent.Move
+}
+
 // A simulated kubelet takes any flag but these.
 const (
 	// WrongFlag fails its trial.
@@ -94,7 +113,7 @@ func (s simulator) runNode(ctx context.Context, h *hosts.SlipwayHost, report *ho
 	case h.Spec.Role == hosts.ControlPlaneRole:
 		return s.startControlPlane(ctx, h, report)
 	default:
-		s.apis.Cluster(h.Namespace).Join(h.Name, claim.ProviderID, claim.Version)
+		s.standIn(h).Join(h.Name, claim.ProviderID, claim.Version)
 	}
 	if task := h.Spec.Task; task != nil && task.ID != report.Task.ID {
 		return s.doTask(ctx, h, *task, report)
@@ -113,7 +132,7 @@ func (s simulator) doTask(ctx context.Context, h *hosts.SlipwayHost, task hosts.
 	case task.Action == hosts.TaskRestore:
 		return s.loadSnapshot(ctx, h)
 	case task.Action == hosts.TaskRestart:
-		s.apis.Cluster(h.Namespace).Join(h.Name, h.Spec.Claim.ProviderID, cmp.Or(report.Node.Version, h.Spec.Claim.Version))
+		s.standIn(h).Join(h.Name, h.Spec.Claim.ProviderID, cmp.Or(report.Node.Version, h.Spec.Claim.Version))
 		if h.Spec.Role == hosts.ControlPlaneRole {
 			return s.startPods(ctx, h)
 		}
@@ -122,7 +141,7 @@ func (s simulator) doTask(ctx context.Context, h *hosts.SlipwayHost, task hosts.
 		report.Task.Outcome, report.Task.Message = hosts.Fail, "kubelet keeps exiting: --"+FatalFlag+". The host has undone the update"
 	default:
 		report.Node = hosts.NodeReport{Version: task.Node.Version, Digest: task.Digest}
-		s.apis.Cluster(h.Namespace).SetKubeletVersion(h.Name, task.Node.Version)
+		s.standIn(h).SetKubeletVersion(h.Name, task.Node.Version)
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ func (s simulator) reconcileMachine(ctx context.Context, m *api.SimulatedMachine
 	if m.Spec.Fault == "" {
 		ready.Status, ready.Reason = metav1.ConditionTrue, "Ready"
 		id := "simulated://" + m.Name
-		s.apis.Cluster(m.Namespace).Join(machine.Name, id, machine.Spec.Version)
+		s.standIn(&machine).Join(machine.Name, id, machine.Spec.Version)
 		if before := m.DeepCopy(); m.Spec.ProviderID == "" {
 			m.Spec.ProviderID = id
 			if err := s.Patch(ctx, m, client.MergeFrom(before)); err != nil {

@@ -31,7 +31,7 @@ func (s simulator) startControlPlane(ctx context.Context, h *hosts.SlipwayHost, 
 	if err != nil {
 		return err
 	}
-	s.apis.Cluster(h.Namespace).Join(h.Name, h.Spec.Claim.ProviderID, h.Spec.Claim.Version)
+	s.standIn(h).Join(h.Name, h.Spec.Claim.ProviderID, h.Spec.Claim.Version)
 	return s.startPods(ctx, h)
 }
 
@@ -46,7 +46,7 @@ func (s simulator) startPods(ctx context.Context, h *hosts.SlipwayHost) error {
 	certificate, err := pair.TLS()
 	clients := x509.NewCertPool()
 	clients.AppendCertsFromPEM(authority.Cert)
-	s.apis.Cluster(h.Namespace).Init(h.Name, h.Spec.Claim.Version, &tls.Config{
+	s.standIn(h).Init(h.Name, h.Spec.Claim.Version, &tls.Config{
 		Certificates: []tls.Certificate{certificate}, ClientCAs: clients, ClientAuth: tls.RequireAndVerifyClientCert,
 	})
 	return errors.Join(issueErr, err)
@@ -87,5 +87,5 @@ func (s simulator) loadSnapshot(ctx context.Context, h *hosts.SlipwayHost) error
 	if err != nil {
 		return err
 	}
-	return s.apis.Cluster(h.Namespace).Load(snapshot)
+	return s.standIn(h).Load(snapshot)
 }

@@ -4,12 +4,15 @@
 package simulator
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"embed"
 	"errors"
 	"io/fs"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -17,13 +20,17 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/rest"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -48,15 +55,34 @@ type Options struct {
 	Address, Health string
 	Certificate     tls.Certificate
 	CA              []byte
+	// Kubeconfigs returns those of the management clusters to serve now. A cluster keeps its stand-in when it moves among them.
+	Kubeconfigs func() []string
 }
 
-// Kubeconfig returns that of the stand-in with a key. A cluster's key is its namespace. Any other
+// Kubeconfig returns that of the stand-in with a key. A cluster's is from Key. Any other
 // key gives a cluster that Slipway can import.
 func Kubeconfig(address string, ca []byte, key string) ([]byte, error) {
 	return kubeconfig.Config{
 		Cluster: clientcmdapi.Cluster{Server: "https://" + address + "/" + key, CertificateAuthorityData: ca},
 		User:    clientcmdapi.AuthInfo{Token: standin.Token(key)},
 	}.YAML(key)
+}
+
+// Key returns that of a cluster's stand-in. It is the cluster's namespace, if that is one of Slipway's, and so has no other.
+func Key(namespace, cluster string) string {
+	if strings.HasPrefix(namespace, "slipway-") {
+		return namespace
+	}
+	return namespace + "." + cluster
+}
+
+// clusterOf names the cluster of a provider's object. Until that has the label, it must have the cluster's name.
+func clusterOf(o client.Object) string {
+	return cmp.Or(o.GetLabels()[clusterv1.ClusterNameLabel], o.GetName())
+}
+
+func (s simulator) standIn(o client.Object) *standin.Cluster {
+	return s.apis.Cluster(Key(o.GetNamespace(), clusterOf(o)))
 }
 
 type simulator struct {
@@ -68,45 +94,84 @@ type simulator struct {
 	tunnels *tunnels
 }
 
-// Run runs the provider against a management cluster, until ctx ends.
-func Run(ctx context.Context, management *rest.Config, o Options) error {
+// Run runs the provider until ctx ends.
+func Run(ctx context.Context, o Options) error {
+	s := simulator{Options: o, apis: &standin.Server{}, tunnels: newTunnels(ctx)}
+	server := &http.Server{
+		Addr: o.Address, Handler: s.apis, TLSConfig: &tls.Config{Certificates: []tls.Certificate{o.Certificate}},
+		ReadHeaderTimeout: time.Minute,
+	}
+	health := &http.Server{Addr: o.Health, Handler: healthz.CheckHandler{Checker: healthz.Ping}, ReadHeaderTimeout: time.Minute}
+	go func() { _ = server.ListenAndServeTLS("", "") }()
+	go func() { _ = health.ListenAndServe() }()
+
+	served := map[string]context.CancelFunc{}
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		wanted := o.Kubeconfigs()
+		for kubeconfig, stop := range served {
+			if !slices.Contains(wanted, kubeconfig) {
+				stop()
+				delete(served, kubeconfig)
+			}
+		}
+		for _, kubeconfig := range wanted {
+			if served[kubeconfig] == nil {
+				var serving context.Context
+				serving, served[kubeconfig] = context.WithCancel(ctx)
+				go wait.UntilWithContext(serving, func(ctx context.Context) {
+					utilruntime.HandleError(s.serve(ctx, []byte(kubeconfig)))
+				}, time.Second)
+			}
+		}
+	}, 500*time.Millisecond)
+	return errors.Join(server.Close(), health.Close())
+}
+
+// serve runs the controllers for one management cluster.
+func (s simulator) serve(ctx context.Context, kubeconfig []byte) error {
+	management, configErr := clientcmd.RESTConfigFromKubeConfig(kubeconfig)
 	scheme := runtime.NewScheme()
-	err := errors.Join(corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme),
+	err := errors.Join(configErr, corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme),
 		clusterv1.AddToScheme(scheme), hosts.AddToScheme(scheme), api.AddToScheme(scheme))
 	if err != nil {
 		return err
 	}
 	management.QPS = -1
 	manager, err := ctrl.NewManager(management, ctrl.Options{
-		Scheme: scheme, HealthProbeBindAddress: o.Health, Metrics: metrics.Options{BindAddress: "0"},
-		Controller: config.Controller{MaxConcurrentReconciles: 8},
+		Scheme: scheme, Metrics: metrics.Options{BindAddress: "0"},
+		Controller: config.Controller{MaxConcurrentReconciles: 8, SkipNameValidation: new(true)},
 	})
 	if err != nil {
 		return err
 	}
-	s := simulator{Client: manager.GetClient(), Options: o, live: manager.GetAPIReader(), apis: &standin.Server{}, tunnels: newTunnels(ctx)}
-	server := &http.Server{
-		Addr: o.Address, Handler: s.apis, TLSConfig: &tls.Config{Certificates: []tls.Certificate{o.Certificate}},
-		ReadHeaderTimeout: time.Minute,
-	}
-	defer server.Close()
-	go func() { _ = server.ListenAndServeTLS("", "") }()
-
+	s.Client, s.live = manager.GetClient(), manager.GetAPIReader()
 	controller := func(object client.Object) *ctrl.Builder { return ctrl.NewControllerManagedBy(manager).For(object) }
 	err = errors.Join(
 		controller(&api.SimulatedCluster{}).Complete(reconciler(s, s.reconcileCluster)),
 		controller(&api.SimulatedControlPlane{}).Owns(&clusterv1.Machine{}).Complete(reconciler(s, s.reconcileControlPlane)),
 		controller(&api.SimulatedMachine{}).Complete(reconciler(s, s.reconcileMachine)),
-		controller(&hosts.SlipwayHost{}).Complete(reconciler(s, s.reconcileHost)),
-		manager.AddReadyzCheck("ping", func(*http.Request) error { return nil }))
+		controller(&hosts.SlipwayHost{}).Complete(reconcile.AsReconciler(s.Client, objectReconciler[*hosts.SlipwayHost](s.reconcileHost))))
 	if err != nil {
 		return err
 	}
 	return manager.Start(ctx)
 }
 
+var errPaused = errors.New("the cluster is paused")
+
+// reconciler leaves alone the objects of a cluster that is paused, as every provider must.
 func reconciler[T client.Object](s simulator, do func(context.Context, T) error) reconcile.Reconciler {
-	return reconcile.AsReconciler(s.Client, objectReconciler[T](do))
+	return reconcile.AsReconciler(s.Client, objectReconciler[T](func(ctx context.Context, object T) error {
+		c, key := &clusterv1.Cluster{}, client.ObjectKey{Namespace: object.GetNamespace(), Name: clusterOf(object)}
+		if err := s.Get(ctx, key, c); apierrors.IsNotFound(err) && len(object.GetOwnerReferences()) > 0 {
+			// The cache may not show a Cluster that has just been moved here.
+			_ = s.live.Get(ctx, key, c)
+		}
+		if ptr.Deref(c.Spec.Paused, false) {
+			return errPaused
+		}
+		return do(ctx, object)
+	}))
 }
 
 // An objectReconciler looks again soon after a lost race, or for what the cache does not show yet.
@@ -114,7 +179,9 @@ type objectReconciler[T client.Object] func(context.Context, T) error
 
 func (do objectReconciler[T]) Reconcile(ctx context.Context, object T) (ctrl.Result, error) {
 	err := do(ctx, object)
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+	if errors.Is(err, errPaused) {
+		return ctrl.Result{RequeueAfter: 500 * time.Millisecond}, nil
+	} else if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return ctrl.Result{RequeueAfter: 100 * time.Millisecond}, nil
 	}
 	return ctrl.Result{}, err
@@ -134,13 +201,12 @@ func (s simulator) reconcileCluster(ctx context.Context, c *api.SimulatedCluster
 	return s.Status().Patch(ctx, c, client.MergeFrom(before))
 }
 
-// publishKubeconfig takes an object that has its cluster's name.
 func (s simulator) publishKubeconfig(ctx context.Context, owner client.Object) error {
-	value, err := Kubeconfig(s.Address, s.CA, owner.GetNamespace())
+	value, err := Kubeconfig(s.Address, s.CA, Key(owner.GetNamespace(), clusterOf(owner)))
 	secret := &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: owner.GetNamespace(), Name: owner.GetName() + "-kubeconfig",
-			Labels: map[string]string{clusterv1.ClusterNameLabel: owner.GetName()},
+			Namespace: owner.GetNamespace(), Name: clusterOf(owner) + "-kubeconfig",
+			Labels: map[string]string{clusterv1.ClusterNameLabel: clusterOf(owner)},
 		},
 		// It lacks Cluster API's type, so that a kubeadm control plane does not try to renew it.
 		Data: map[string][]byte{"value": value},

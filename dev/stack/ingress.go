@@ -38,14 +38,22 @@ func (s *Stack) ServeIngress(ctx context.Context) error {
 	listen := func(address netip.Addr, port string) (net.Listener, error) {
 		return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(address.String(), strconv.Itoa(s.Port(port))))
 	}
+	forwarded := []string{"apiserver", "api"}
+	if s.Extra {
+		forwarded = forwarded[:1]
+	}
 	for _, address := range s.outsideAddresses() {
-		for _, port := range []string{"api", "apiserver"} {
+		for _, port := range forwarded {
 			listener, err := listen(address, port)
 			if err != nil {
 				return err
 			}
 			go Forward(ctx, listener, s.Address(port))
 		}
+	}
+	if s.Extra {
+		<-ctx.Done()
+		return nil
 	}
 	loopback := netip.MustParseAddr("127.0.0.1")
 	service, err := listen(loopback, "gateway")

@@ -30,6 +30,13 @@ var Managers = []string{"capi", "capi-bootstrap", "capi-control-plane"}
 
 // StartKubernetes starts a Kubernetes API that has no nodes and nothing installed.
 func (s *Stack) StartKubernetes(ctx context.Context) error {
+	if err := s.installKubernetes(ctx); err != nil {
+		return err
+	}
+	return s.startKubernetes(ctx)
+}
+
+func (s *Stack) installKubernetes(ctx context.Context) error {
 	cache, err := programs.UserCache(s.Progress)
 	if err != nil {
 		return err
@@ -37,23 +44,31 @@ func (s *Stack) StartKubernetes(ctx context.Context) error {
 	if s.Paths["capi"], err = cache.Build(ctx, s.Source, programs.ClusterAPI); err != nil {
 		return err
 	}
-	if err := s.Install(ctx, programs.Kubernetes(programs.KubernetesVersions[0])); err != nil {
-		return err
-	}
+	return s.Install(ctx, programs.Kubernetes(programs.KubernetesVersions[0]))
+}
+
+func (s *Stack) startKubernetes(ctx context.Context) error {
 	if err := errors.Join(s.issueCertificates(), s.link("kubernetes", "kubectl")); err != nil {
 		return err
 	}
 	if err := s.Start(ctx, "etcd", "apiserver"); err != nil {
 		return err
 	}
-	_, err = s.Launch("controller-manager")
+	_, err := s.Launch("controller-manager")
 	return err
 }
 
 // StartManagement is StartKubernetes with Cluster API, the kinds of the own-hosts and the simulated
 // provider, and the rights that Slipway is shipped with.
 func (s *Stack) StartManagement(ctx context.Context) error {
-	if err := errors.Join(s.StartKubernetes(ctx), s.Install(ctx, programs.Helm)); err != nil {
+	if err := errors.Join(s.installKubernetes(ctx), s.Install(ctx, programs.Helm)); err != nil {
+		return err
+	}
+	return s.startManagement(ctx)
+}
+
+func (s *Stack) startManagement(ctx context.Context) error {
+	if err := s.startKubernetes(ctx); err != nil {
 		return err
 	}
 	var objects []string

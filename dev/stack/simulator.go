@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
-
-	"k8s.io/client-go/tools/clientcmd"
+	"slices"
 
 	"github.com/slipway/slipway/dev/pki"
 	"github.com/slipway/slipway/dev/simulator"
@@ -32,15 +32,23 @@ func (s *Stack) addSimulatedTemplates() error {
 
 // Simulate runs the simulated provider until ctx ends.
 func (s *Stack) Simulate(ctx context.Context) error {
-	management, configErr := clientcmd.BuildConfigFromFlags("", s.Kubeconfig("admin"))
 	ca, caErr := s.Authority()
 	serving, _ := pki.Load(s.Path("pki", "tls"))
 	certificate, err := serving.TLS()
-	if err := errors.Join(configErr, caErr, err); err != nil {
+	if err := errors.Join(caErr, err); err != nil {
 		return err
 	}
-	return simulator.Run(ctx, management, simulator.Options{
+	return simulator.Run(ctx, simulator.Options{
 		Address: s.Address("stand-ins"), Health: s.Address("simulator"), Certificate: certificate, CA: ca.Cert,
+		Kubeconfigs: func() (all []string) {
+			for _, management := range append(slices.Collect(maps.Values(s.Extras())), s) {
+				_, running := management.Daemon("provider").PID()
+				if config, err := os.ReadFile(management.Kubeconfig("admin")); err == nil && (running || management == s) {
+					all = append(all, string(config))
+				}
+			}
+			return all
+		},
 	})
 }
 

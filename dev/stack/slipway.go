@@ -116,10 +116,11 @@ func (s *Stack) provider() component {
 }
 
 func (s *Stack) ingress() component {
+	command := []string{filepath.Join(s.Source, "bin", "slipway-dev"), "--dir", s.Dir, "ingress"}
+	if s.Extra {
+		return component{command: command, ready: answers("https://" + s.Outside("apiserver") + "/readyz")}
+	}
 	s.replicaAddresses("")
 	s.replicaAddresses("-gateway")
-	return component{
-		command: []string{filepath.Join(s.Source, "bin", "slipway-dev"), "--dir", s.Dir, "ingress"},
-		ready:   answers("http://" + s.Address("mirror") + "/v2/"),
-	}
+	return component{command: command, ready: answers("http://" + s.Address("mirror") + "/v2/")}
 }

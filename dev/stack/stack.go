@@ -45,6 +45,8 @@ type Stack struct {
 	Gitea bool
 	// Managed has the management cluster take no bootstrap tokens and sign no client certificates, as EKS and its like do.
 	Managed bool
+	// Extra is set on a stack that is only one more management cluster, in another stack's folder.
+	Extra bool
 	// Settings are SLIPWAY_* variables for the API and the workers, over the stack's own settings.
 	Settings []string
 	// Paths holds the folders of installed programs, by name.
@@ -114,14 +116,18 @@ func (s *Stack) Install(ctx context.Context, p programs.Program) error {
 }
 
 // Ports are chosen below the range that the kernel hands out, so that no outgoing connection takes
-// one while its process is down.
-const firstPort, portCount = 20000, 12000
+// one while its process is down. For the same reason, an extra management cluster has a range of its own.
+const firstExtraPort, firstPort, endPort = 10000, 20000, 32000
 
 // Port returns the port that has a name, and chooses a free one the first time.
 func (s *Stack) Port(name string) int {
+	first, end := firstPort, endPort
+	if s.Extra {
+		first, end = firstExtraPort, firstPort
+	}
 	for s.Ports[name] == 0 {
-		offset, _ := rand.Int(rand.Reader, big.NewInt(portCount))
-		port := firstPort + int(offset.Int64())
+		offset, _ := rand.Int(rand.Reader, big.NewInt(int64(end-first)))
+		port := first + int(offset.Int64())
 		if listener, err := net.ListenTCP("tcp", &net.TCPAddr{Port: port}); err == nil {
 			_ = listener.Close()
 			if !slices.Contains(slices.Collect(maps.Values(s.Ports)), port) {

@@ -23,7 +23,7 @@ func (s *Stack) Up(ctx context.Context, hosts bool) error {
 			return err
 		}
 	}
-	starts := []func(context.Context) error{s.StartPostgres, s.StartTemporal, s.StartManagement, s.StartSlipway}
+	starts := []func(context.Context) error{s.StartPostgres, s.StartTemporal, s.StartManagement, s.startExtras, s.StartSlipway}
 	if s.Gitea {
 		starts = append([]func(context.Context) error{s.StartGitea}, starts...)
 	}
@@ -75,6 +75,9 @@ func (s *Stack) Dev(ctx context.Context, args ...string) *exec.Cmd {
 // controllers would dial the hosts' addresses through this machine's default route.
 func (s *Stack) Down(ctx context.Context) error {
 	var errs []error
+	for _, extra := range s.Extras() {
+		errs = append(errs, extra.Down(ctx))
+	}
 	for _, name := range Components() {
 		if name != "postgres" {
 			errs = append(errs, s.Kill(name))

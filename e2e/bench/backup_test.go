@@ -52,7 +52,7 @@ func BenchmarkBackup(b *testing.B) {
 	var backups, restores [2][]float64
 	var added []float64
 	onStack(b, true, func(u *stacktest.User) {
-		c := site{u, backendtest.Open(u).Management}.buildFull()
+		c := site{u, backendtest.Open(u).Management.Configured}.buildFull()
 		_, idle := usage(u.Stack, "worker")
 		for range *runs {
 			took, peak := c.backUpBySlipway()

@@ -32,7 +32,7 @@ func BenchmarkCreate(b *testing.B) {
 	stacktest.Need(b, process.CanBeRoot(b.Context()), "root or sudo, for test hosts")
 	var slipway, kubectl, kubeadm []float64
 	onStack(b, true, func(u *stacktest.User) {
-		site := site{u, backendtest.Open(u).Management}
+		site := site{u, backendtest.Open(u).Management.Configured}
 		for range *runs {
 			slipway = append(slipway, site.onBlankHosts(site.bySlipway))
 			kubectl = append(kubectl, site.onBlankHosts(site.byKubectl))

@@ -90,7 +90,7 @@ func fleetByKubectl(u *stacktest.User, count int) float64 {
 
 // watchMachines returns the wait until so many have a Ready node.
 func watchMachines(u *stacktest.User, count int) func() {
-	watcher, err := backendtest.Open(u).Management.Watch(u.T.Context())
+	watcher, err := backendtest.Open(u).Management.Configured.Watch(u.T.Context())
 	require.NoError(u.T, err)
 	return func() {
 		until(u, "Ready machines", func() bool {

@@ -59,7 +59,7 @@ func BenchmarkGatewayRequests(b *testing.B) {
 }
 
 func asAdmin(u *stacktest.User) *management.Client {
-	return backendtest.Open(u, "--kubeconfig", u.Stack.Kubeconfig("admin")).Management
+	return backendtest.Open(u, "--kubeconfig", u.Stack.Kubeconfig("admin")).Management.Configured
 }
 
 // compareWithProxy has the two take turns, request by request.

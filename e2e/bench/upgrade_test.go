@@ -31,7 +31,7 @@ func BenchmarkUpgrade(b *testing.B) {
 	stacktest.Need(b, process.CanBeRoot(b.Context()), "root or sudo, for test hosts")
 	var took, away [2][]float64
 	onStack(b, true, func(u *stacktest.User) {
-		site := site{u, backendtest.Open(u).Management}
+		site := site{u, backendtest.Open(u).Management.Configured}
 		for range *runs {
 			for i, way := range []func() (float64, float64){site.upgradeBySlipway, site.upgradeByKubeadm} {
 				took[i] = append(took[i], site.onBlankHosts(func() float64 {

@@ -57,6 +57,7 @@ func TestChaos(t *testing.T) {
 	u := stacktest.NewUser(t, fixture.Stack(t)).In("chaos")
 	u.Run(`echo "$1" | slipway secret set word`, password)
 	c := caller{User: u, api: u.Client(), temporal: backendtest.Open(u).Temporal, outcomes: &outcomes{counts: map[string]int{}}}
+	u.Run(`slipway-dev management add "$1"`, extra)
 	for _, name := range imported {
 		u.Write(name, u.Stack.StandIn(name))
 		u.Run(`kubectl create secret generic "$1" --from-file=value="$1"`, name)
@@ -69,7 +70,9 @@ func TestChaos(t *testing.T) {
 	charts := httptest.NewServer(http.NotFoundHandler())
 	defer charts.Close()
 	choices := &chooser{api: c.api, charts: charts.URL, names: clusterNames(), busy: map[string]int{}}
-	stop := monkey.Start(t, *seed, monkey.Components(u.Stack, "worker", "worker-2", "api", "temporal", "postgres", "gitea", "apiserver"))
+	stop := monkey.Start(t, *seed, slices.Concat(
+		monkey.Components(u.Stack, "worker", "worker-2", "api", "temporal", "postgres", "gitea", "apiserver"),
+		monkey.Components(u.Stack.Extras()[extra], "apiserver")))
 	var running errgroup.Group
 	running.SetLimit(atOnce())
 	for i := range *operations {

@@ -30,18 +30,24 @@ func clusterNames() []string {
 
 const (
 	own, safe = "own", "safe"
+	// extra is the second management cluster.
+	extra = "extra"
 	// retry stands for slipway retry, which is a workflow of the kind that failed.
 	retry = "Retry"
 	// badAddon names a chart that its repository does not have.
 	badAddon = "bad"
 	// One in so many operations takes no notice of what others are doing to its cluster.
 	raceOdds = 10
+	// One in so many operations on a running cluster moves it to the other management cluster.
+	moveOdds = 4
 )
 
 // An action is one request, and what an outsider does to it.
 type action struct {
 	id, workflow string
 	spec         client.Spec
+	// to is where a move goes.
+	to string
 	// direct starts it in Temporal, and not through the API.
 	direct bool
 	// meddling is cancel, cancel first, terminate, reset or nothing. It comes after delay.
@@ -79,6 +85,9 @@ func (c *chooser) choose(ctx context.Context, number int) (action, func()) {
 	}
 	cluster, exists := c.look(ctx, name)
 	op.workflow = fitting(random, name, cluster, exists)
+	if cluster.Status == client.StatusRunning && random.IntN(moveOdds) == 0 {
+		op.workflow, op.to = operation.MoveCluster, map[bool]string{false: extra, true: "default"}[cluster.ManagementCluster == extra]
+	}
 	switch changes := op.workflow == operation.CreateCluster || op.workflow == operation.UpdateCluster; {
 	case op.workflow == retry:
 		op.direct, op.meddling = false, strings.TrimSuffix(op.meddling, " first")

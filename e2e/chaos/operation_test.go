@@ -19,6 +19,7 @@ import (
 	"github.com/slipway/slipway/client"
 	"github.com/slipway/slipway/dev/stacktest"
 	"github.com/slipway/slipway/internal/model/contract"
+	"github.com/slipway/slipway/internal/model/resource"
 	"github.com/slipway/slipway/internal/operation"
 	"github.com/slipway/slipway/internal/operation/temporalclient"
 )
@@ -105,6 +106,8 @@ func (c caller) start(ctx context.Context, op action) (id string, answered bool)
 			input = op.spec
 		case operation.MaintainHost:
 			input = operation.MaintainInput{Target: target, Action: operation.Reboot, Role: "workers"}
+		case operation.MoveCluster:
+			input = operation.MoveInput{Target: target, MoveRequest: resource.MoveRequest{To: op.to}}
 		case operation.RestoreCluster:
 			input = operation.RestoreInput{Target: target, RestoreRequest: client.RestoreRequest{From: client.LatestBackup}}
 		case operation.ImportCluster:
@@ -139,6 +142,8 @@ func (c caller) start(ctx context.Context, op action) (id string, answered bool)
 		started, err = c.api.BackupCluster(ctx, name, client.BackupRequest{}, key)
 	case operation.RestoreCluster:
 		started, err = c.api.RestoreCluster(ctx, name, client.RestoreRequest{From: client.LatestBackup}, key)
+	case operation.MoveCluster:
+		started, err = c.api.MoveCluster(ctx, name, op.to, key)
 	case retry:
 		started, err = c.api.Retry(ctx, name, key)
 	case operation.PauseCluster:

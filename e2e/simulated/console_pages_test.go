@@ -34,7 +34,8 @@ var consolePages = map[client.Access]string{
 	client.Admin: `/audit /tokens /webhooks /webhooks/pager /create-token! /tokens/t1/revoke! /set-secret! /secrets/s3/delete!
 		/set-cloud-account! /cloud-accounts/main/delete! /set-backup-location! /backup-locations/local/delete! /backup-locations/local/key!
 		/set-webhook! /webhooks/pager/delete! /webhooks/pager/test! /set-freeze! /freezes/later/delete! /clusters/a/backups/BACKUP/delete!`,
-	client.Operator: `/set-template! /templates/ORG/delete!`,
+	client.Operator: `/set-template! /templates/ORG/delete! /management-clusters /add-management-cluster! /clusters/a/move!
+		/management-clusters/default/drain! /management-clusters/default/uncordon! /management-clusters/default/remove!`,
 }
 
 // check has the page pass the accessibility check, in light on a desktop and in dark on a phone.

@@ -16,29 +16,37 @@ import (
 	"github.com/slipway/slipway/client"
 	"github.com/slipway/slipway/dev/stacktest"
 	"github.com/slipway/slipway/internal/backend"
-	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/operation"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/storage/postgres"
 	"github.com/slipway/slipway/workflows"
 )
 
-// registry collects the names of what a worker registers.
-type registry []string
+// nameList collects the names of what a worker registers.
+type nameList []string
 
-func (r *registry) RegisterWorkflow(workflow any) {
+func (r *nameList) RegisterWorkflow(workflow any) {
 	name := runtime.FuncForPC(reflect.ValueOf(workflow).Pointer()).Name()
 	*r = append(*r, name[strings.LastIndex(name, ".")+1:])
 }
 
-func registered() []string {
-	var names registry
-	workflows.Register(&names)
-	for _, subject := range activities.New(&backend.Backend{DB: &postgres.DB{}, Management: &management.Client{}}, nil, nil).Structs {
+// registered returns the names of all workflows and activities: those that need several management clusters, and the rest.
+func registered() (several, rest []string) {
+	var workflowNames nameList
+	workflows.Register(&workflowNames)
+	several = []string{operation.MoveCluster, operation.DrainManagementCluster}
+	rest = slices.DeleteFunc(workflowNames, func(name string) bool { return slices.Contains(several, name) })
+	for _, subject := range activities.New(&backend.Backend{DB: &postgres.DB{}, Management: &registry.Registry{}}, nil).Structs {
 		for method := range reflect.TypeOf(subject).Methods() {
-			names = append(names, method.Name)
+			switch subject.(type) {
+			case *activities.Moves, *activities.Drains:
+				several = append(several, method.Name)
+			default:
+				rest = append(rest, method.Name)
+			}
 		}
 	}
-	return names
+	return several, rest
 }
 
 // TestFaults takes clusters through every workflow, with one kind of fault at every activity.
@@ -83,7 +91,8 @@ func TestFaults(t *testing.T) {
 			s.do(operation.UpdateAgents, "")
 			u.checkPromise(s.excused...)
 			beside.Wait()
-			for _, name := range registered() {
+			_, names := registered()
+			for _, name := range names {
 				assert.True(t, s.names[name] || backups.names[name] || gateway.names[name], "no operation of this test came to %s", name)
 			}
 			t.Logf("%d faults in %d workflows", len(s.struck), len(s.operations))
@@ -267,7 +276,8 @@ func TestDeleteAfterACancelAtEachStep(t *testing.T) {
 	const file = "template: simulated, pools: [], addons: [" + podNetwork + "], name: "
 	require.NoError(t, s.try(only+"nothing", operation.CreateCluster, file+"whole"))
 	var lives sync.WaitGroup
-	for _, activity := range slices.DeleteFunc(registered(), func(name string) bool {
+	_, names := registered()
+	for _, activity := range slices.DeleteFunc(names, func(name string) bool {
 		return !s.names[name] || name == operation.CreateCluster
 	}) {
 		lives.Go(func() {

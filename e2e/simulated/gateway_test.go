@@ -136,7 +136,7 @@ func (u *user) open(far farEnd, as rest.ImpersonationConfig) (kube.Client, <-cha
 	}
 	go link.Run(u.T.Context())
 	through := &http.Transport{DialContext: link.Dial}
-	m, err := management.Connect(&rest.Config{Host: "http://gateway", Transport: through, Impersonate: as}, "")
+	m, err := management.Connect(&rest.Config{Host: "http://gateway", Transport: through, Impersonate: as}, management.Settings{})
 	require.NoError(u.T, err)
 	return m.Kube, changes
 }

@@ -155,7 +155,7 @@ func TestImportTheManagementCluster(t *testing.T) {
 		export KUBECONFIG=config; kubectl config unset users.management
 		kubectl config set-credentials management --exec-command sh --exec-arg plugin ` +
 			`--exec-api-version client.authentication.k8s.io/v1 --exec-interactive-mode Never`)
-	assert.Contains(t, u.Fail(`slipway import real --kubeconfig config`), "import with --service-account")
+	assert.Contains(t, u.Fail(`slipway import real --kubeconfig config`), "use --service-account")
 	u.Run(`slipway import real --kubeconfig config --service-account && kubectl delete serviceaccount/someone clusterrolebinding/someone`)
 
 	viewer := u.As(client.Viewer)

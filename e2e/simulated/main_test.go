@@ -3,6 +3,7 @@
 package simulated
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,9 +65,14 @@ type user struct {
 // newUser returns one in an organization that is named for the test.
 func newUser(t *testing.T) *user {
 	t.Helper()
+	return newUserOf(t, fixture.Stack(t))
+}
+
+func newUserOf(t *testing.T, s *stack.Stack) *user {
+	t.Helper()
 	name := strings.ToLower(regexp.MustCompile(`^Test|\W`).ReplaceAllString(t.Name(), ""))
 	name = name[max(0, len(name)-30):]
-	u := &user{stacktest.NewUser(t, fixture.Stack(t)).In(name), name}
+	u := &user{stacktest.NewUser(t, s).In(name), name}
 	if stacktest.Borrowed() != "" {
 		// What an earlier run has left stays until now, so that it can be looked at.
 		u.Run(`slipway list | awk 'NR > 1 { print $1 }' | xargs -r -P 0 -n 1 slipway delete --yes --force --delete-workloads
@@ -92,10 +98,16 @@ func (u *user) apply(name, rest string, flags ...string) client.Operation {
 	return stacktest.JSON[client.Operation](u.User, `slipway apply -o json -f "$@"`, append([]string{name + ".yaml"}, flags...)...)
 }
 
-// kubectl runs against a cluster's namespace in the management cluster.
+// at returns the user with kubectl pointed at a management cluster.
+func (u *user) at(management string) *stacktest.User {
+	return u.With("KUBECONFIG=" + cmp.Or(u.Stack.Extras()[management], u.Stack).Kubeconfig("admin"))
+}
+
+// kubectl runs against a cluster's namespace in its management cluster.
 func (u *user) kubectl(cluster, args string) string {
 	u.T.Helper()
-	return u.Run(`kubectl -n "$1" `+args, u.Cluster(cluster).Namespace)
+	c := u.Cluster(cluster)
+	return u.at(c.ManagementCluster).Run(`kubectl -n "$1" `+args, c.Namespace)
 }
 
 type answer struct {

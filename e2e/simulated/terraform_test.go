@@ -31,15 +31,20 @@ output "rack" { value = nonsensitive(data.slipway_pool_join_command.rack.command
 output "api" { value = "${slipway_cluster.a.endpoint} ${slipway_cluster.a.ca_certificate}" }
 `
 
+func (u *user) installTerraform() {
+	_, err := stacktest.Make(u.T.Context(), "terraform")
+	require.NoError(u.T, err)
+	u.Run(`mkdir -p tools "$1" && ln -s "$2" tools && cp "$3"/bin/terraform-provider-slipway "$1"`,
+		".terraform.d/plugins/slipway.dev/slipway/slipway/0.1.0/linux_"+runtime.GOARCH,
+		stacktest.Program(u.T, programs.OpenTofu), stacktest.Source())
+	u.User = u.With("PATH="+u.Home+"/tools:"+u.Getenv("PATH"), "TF_CLI_ARGS=-no-color")
+}
+
 func TestTerraform(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	_, err := stacktest.Make(t.Context(), "terraform")
-	require.NoError(t, err)
-	u.Run(`mkdir -p tools "$1" && ln -s "$2" tools && cp "$3"/bin/terraform-provider-slipway "$1" && cp "$3"/examples/terraform/main.tf .`,
-		".terraform.d/plugins/slipway.dev/slipway/slipway/0.1.0/linux_"+runtime.GOARCH,
-		stacktest.Program(t, programs.OpenTofu), stacktest.Source())
-	u.User = u.With("PATH="+u.Home+"/tools:"+u.Getenv("PATH"), "TF_CLI_ARGS=-no-color")
+	u.installTerraform()
+	u.Run(`cp "$1"/examples/terraform/main.tf .`, stacktest.Source())
 	const apply, unchanged = `tofu apply -auto-approve`, `tofu plan -detailed-exitcode`
 	want := func(arguments string) { u.Write("a.tf", fmt.Sprintf(cloudCluster, arguments)) }
 	count := func(kind string) int { return strings.Count(u.Run(`slipway history a`), kind+" ") }
@@ -174,4 +179,37 @@ func (u *user) runAFleetByTerraform() {
 	u.Run(apply)
 	assert.Empty(u.T, u.Cluster("c").DisplayName)
 	assert.Contains(u.T, u.Run(`tofu destroy -auto-approve`), "3 destroyed")
+}
+
+const movedByTerraform = `
+terraform {
+  required_providers { slipway = { source = "slipway.dev/slipway/slipway" } }
+}
+resource "slipway_management_cluster" "eu" {
+  name       = "eu"
+  kubeconfig = file(%q)
+  capacity   = 500
+}
+resource "slipway_cluster" "a" {
+  name               = "a"
+  template           = "simulated"
+  management_cluster = %s
+}`
+
+func (u *user) testMoveByTerraform() {
+	u.installTerraform()
+	apply := func(in string) string {
+		u.Write("main.tf", fmt.Sprintf(movedByTerraform, u.Stack.Extras()[eu].Kubeconfig("admin"), in))
+		return u.Run(`tofu init && tofu apply -auto-approve && tofu plan -detailed-exitcode`)
+	}
+	u.Run(`slipway management remove eu`)
+	assert.NotContains(u.T, apply(`"default"`), "client-key-data")
+	before := u.machines("a")
+	u.Run(`slipway management add eu --capacity 7`)
+	assert.Contains(u.T, apply("slipway_management_cluster.eu.name"), "0 added, 2 changed, 0 destroyed")
+	u.checkIn("a", eu)
+	assert.Equal(u.T, before, u.machines("a"))
+	assert.Equal(u.T, 500, u.managementCluster(eu).Capacity)
+	u.Run(`tofu destroy -auto-approve && ! slipway management get eu
+		slipway-dev management add eu && slipway management add eu --capacity 500`)
 }

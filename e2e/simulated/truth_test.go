@@ -47,7 +47,7 @@ func TestHealthWhileTheManagementClusterIsDown(t *testing.T) {
 	c, err := b.DB.Clusters.Named(t.Context(), u.organization, "a")
 	require.NoError(t, err)
 	look := func(ctx context.Context) (management.Snapshot, error) {
-		return b.Management.Clusters.Snapshot(ctx, c.Ref())
+		return b.Management.Of(c).Clusters.Snapshot(ctx, c.Ref())
 	}
 	first, _ := b.Inspector.Inspect(t.Context(), c, true, look)
 	assert.Regexp(t, "^unknown the management cluster does not answer: .*127.0.0.1:1", string(first.State)+" "+first.Message)

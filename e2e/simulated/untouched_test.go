@@ -84,7 +84,7 @@ func testStopsBeforeTheFirstEffect(t *testing.T) {
 			[]string{"TakeBackup"}},
 	}
 	before := u.everything(t)
-	var kinds registry
+	var kinds nameList
 	workflows.Register(&kinds)
 	for _, op := range operations {
 		kinds = slices.DeleteFunc(kinds, func(kind string) bool { return kind == op.workflow })
@@ -111,6 +111,8 @@ func testStopsBeforeTheFirstEffect(t *testing.T) {
 	assert.ElementsMatch(t, []string{
 		operation.Sweep, operation.CheckHealth, operation.ReadVersions, operation.UpdateAgents, operation.StartBackups,
 		operation.ChangeHostPool, operation.MaintainClusters, operation.Rollout,
+		// TestSeveralManagementClusters stops these.
+		operation.MoveCluster, operation.DrainManagementCluster,
 	}, kinds, "every kind of operation needs a row here")
 
 	assert.ErrorContains(t, s.try(only+"nothing", operation.UpdateCluster, own+", version: '1.2'"), "version")

@@ -20,6 +20,7 @@ import (
 	"github.com/slipway/slipway/dev/stacktest"
 	"github.com/slipway/slipway/internal/backend"
 	"github.com/slipway/slipway/internal/model/contract"
+	"github.com/slipway/slipway/internal/operation"
 	"github.com/slipway/slipway/workflows"
 )
 
@@ -54,7 +55,10 @@ func (u *user) startWorker(interceptors []interceptor.WorkerInterceptor, flags .
 
 // start starts a workflow as any Temporal client can. fields are those of its input, in YAML.
 func (w *worker) start(workflow, fields string) temporal.WorkflowRun {
-	input, err := yaml.YAMLToJSON(fmt.Appendf(nil, "{organization: %s, %s}", w.user.organization, fields))
+	if workflow != operation.DrainManagementCluster {
+		fields = "organization: " + w.user.organization + ", " + fields
+	}
+	input, err := yaml.YAMLToJSON([]byte("{" + fields + "}"))
 	require.NoError(w.user.T, err)
 	options := temporal.StartWorkflowOptions{
 		ID: fmt.Sprint(w.user.organization, "-", w.started.Add(1)), TaskQueue: w.Config.Temporal.TaskQueue,

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/x509/pkix"
 	"errors"
 	"fmt"
 	"time"
@@ -29,11 +28,7 @@ var directRequest = requestKind{signer: certificatesv1.KubeAPIServerClientSigner
 // requests would show a host those of every other. The gateway's signer gives only an approval.
 func (c *connection) requestCertificate(ctx context.Context, s state, kind requestKind) ([]byte, error) {
 	const resource = "certificatesigningrequests"
-	key, err := keyutil.ParsePrivateKeyPEM(s.Key)
-	if err != nil {
-		return nil, err
-	}
-	pem, err := cert.MakeCSR(key, &pkix.Name{CommonName: s.Identity.User()}, nil, nil)
+	pem, err := enrolment.NewRequest(s.Identity, s.Key)
 	if err != nil {
 		return nil, err
 	}
@@ -42,12 +37,7 @@ func (c *connection) requestCertificate(ctx context.Context, s state, kind reque
 			GenerateName: s.Identity.ObjectName() + "-",
 			Annotations:  map[string]string{enrolment.MachineIDAnnotation: s.MachineID, enrolment.LabelsAnnotation: kind.labels},
 		},
-		Spec: certificatesv1.CertificateSigningRequestSpec{
-			Request:           pem,
-			SignerName:        kind.signer,
-			Usages:            []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth},
-			ExpirationSeconds: new(int32(enrolment.CertificateLifetime / time.Second)),
-		},
+		Spec: enrolment.RequestSpec(pem, kind.signer),
 	}
 	if err := c.certificates.Post().Resource(resource).Body(request).Timeout(requestTimeout).Do(ctx).Into(request); err != nil {
 		return nil, fmt.Errorf("ask for a certificate: %w", err)
@@ -80,7 +70,7 @@ func (s state) needsCertificate() bool {
 
 // rotateCertificate replaces the key and the certificate of a host that connects directly.
 func (a *agent) rotateCertificate(ctx context.Context) (err error) {
-	if a.state.Server.isGateway() || !a.state.needsCertificate() {
+	if a.state.Server.isGateway() || a.state.Move.ID != "" || !a.state.needsCertificate() {
 		return nil
 	}
 	next := a.state

@@ -47,6 +47,13 @@ func proxyOfJoin(s server) string {
 	return ""
 }
 
+func serverOf(s hosts.Server) server {
+	if s.CA == "" {
+		return server{URL: s.URL, Name: s.Name}
+	}
+	return server{URL: s.URL, Name: s.Name, CA: []byte(s.CA)}
+}
+
 func (s server) String() string {
 	if s.isGateway() {
 		return "the gateway at " + s.URL
@@ -67,20 +74,18 @@ func (a *agent) followServer(ctx context.Context, host *hosts.SlipwayHost) error
 	if wanted == nil {
 		return nil
 	}
-	if next.Server = (server{URL: wanted.URL, Name: wanted.Name}); wanted.CA != "" {
-		next.Server.CA = []byte(wanted.CA)
-	}
-	if reflect.DeepEqual(next.Server, a.state.Server) {
+	if next.Server = serverOf(*wanted); reflect.DeepEqual(next.Server, a.state.Server) {
 		return nil
 	}
-	if !next.Server.isGateway() && next.needsCertificate() {
+	// A certificate from before may be that of another management cluster.
+	if !next.Server.isGateway() && (a.certifiedBy != *wanted || next.needsCertificate()) {
 		var err error
 		if next.Certificate, err = a.connection.Load().requestCertificate(ctx, next, directRequest); err != nil {
 			return fmt.Errorf("get a certificate for a direct connection: %w", err)
 		}
-		a.state.Certificate = next.Certificate
+		a.state.Certificate, a.certifiedBy = next.Certificate, *wanted
 	}
-	moved, err := tryServer(ctx, a.lifetime, next)
+	moved, _, err := tryServer(ctx, a.lifetime, next)
 	if err != nil {
 		return err
 	}
@@ -88,17 +93,18 @@ func (a *agent) followServer(ctx context.Context, host *hosts.SlipwayHost) error
 	return a.switchTo(next, moved)
 }
 
-// tryServer returns a connection that has been seen to work, and lasts as long as lifetime.
-func tryServer(ctx, lifetime context.Context, s state) (*connection, error) {
+// tryServer returns a connection that has been seen to work, and lasts as long as lifetime, with the host as it is there.
+func tryServer(ctx, lifetime context.Context, s state) (*connection, *hosts.SlipwayHost, error) {
 	c, err := connect(lifetime, s, "")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if err := get(ctx, c.hosts, "slipwayhosts", s.Identity.Namespace, s.Identity.Name, &hosts.SlipwayHost{}); err != nil {
+	host := &hosts.SlipwayHost{}
+	if err := get(ctx, c.hosts, "slipwayhosts", s.Identity.Namespace, s.Identity.Name, host); err != nil {
 		c.close()
-		return nil, s.Server.unreachable(err)
+		return nil, nil, s.Server.unreachable(err)
 	}
-	return c, nil
+	return c, host, nil
 }
 
 // switchTo saves a state, and takes the connection that is made with it.

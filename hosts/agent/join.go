@@ -123,13 +123,19 @@ func (s state) withServerOf(joinConfig enrolment.JoinConfig) state {
 }
 
 // takeAddress gives a host that has enrolled the join line's server, if that is another and works. That is the way
-// back for a host that was away while the address changed.
+// back for a host that was away while the address changed, or while its cluster moved.
 func takeAddress(ctx context.Context, s state, joinConfig enrolment.JoinConfig) (state, error) {
 	moved := s.withServerOf(joinConfig)
-	if reflect.DeepEqual(moved, s) || s.Scope != joinConfig.Scope || !moved.Server.isGateway() && len(s.Certificate) == 0 {
+	if reflect.DeepEqual(moved, s) || s.Scope != joinConfig.Scope {
 		return s, nil
 	}
-	c, err := tryServer(ctx, ctx, moved)
+	c, _, err := tryServer(ctx, ctx, moved)
+	if err != nil && !moved.Server.isGateway() {
+		// Another management cluster has the host now, and does not know its certificate.
+		if c, err = introduce(ctx, moved, joinConfig); err == nil {
+			moved.Certificate, err = c.requestCertificate(ctx, moved, directRequest)
+		}
+	}
 	if err != nil {
 		return s, err
 	}
@@ -140,6 +146,7 @@ func takeAddress(ctx context.Context, s state, joinConfig enrolment.JoinConfig) 
 		return s, err
 	}
 	s = s.withServerOf(joinConfig)
+	s.Key, s.Certificate, s.Move = moved.Key, moved.Certificate, move{}
 	return s, s.save()
 }
 

@@ -36,8 +36,10 @@ type agent struct {
 	log        *journal
 	connection atomic.Pointer[connection]
 	// host is nil until it has been read, and whenever the server refuses it.
-	host      atomic.Pointer[hosts.SlipwayHost]
-	holder    atomic.Bool
+	host   atomic.Pointer[hosts.SlipwayHost]
+	holder atomic.Bool
+	// lost is set while the host cannot be read, for whatever reason.
+	lost      atomic.Bool
 	interrupt atomic.Pointer[context.CancelFunc]
 	wake      chan struct{}
 
@@ -56,10 +58,16 @@ type agent struct {
 	problem             string
 	downloadedAt        time.Time
 	download            error
+	// uid is that of the SlipwayHost that the generations and the secret's version are of.
+	uid types.UID
+	// certifiedBy is the server that the certificate was last asked for.
+	certifiedBy hosts.Server
+	search      search
 }
 
 var features = []string{
 	hosts.TrialFeature, hosts.TaskFeature, hosts.BalancerFeature, hosts.SelfUpdateFeature, hosts.RestoreFeature, hosts.GatewayFeature,
+	hosts.MoveFeature,
 }
 
 var errLeft = errors.New("the host has left")
@@ -140,7 +148,8 @@ func (a *agent) step(ctx context.Context) error {
 		a.log.Printf("%s", problem)
 	}
 	a.problem = problem
-	if host != nil && a.holder.Load() {
+	// After a move, the generation that was read is that of another management cluster.
+	if host != nil && a.holder.Load() && a.host.Load() != nil {
 		a.report(ctx, host)
 	}
 	return err
@@ -150,11 +159,16 @@ func (a *agent) act(ctx context.Context, host *hosts.SlipwayHost) error {
 	if a.state.Leaving || host != nil && host.Spec.Released && a.holder.Load() {
 		return a.leave(ctx, host)
 	}
+	if host != nil && host.UID != a.uid {
+		a.uid, a.checked, a.configured, a.secretVersion = host.UID, 0, 0, ""
+	}
 	upkeep := errors.Join(a.maintain(ctx, host), a.finishTask(ctx, host))
-	switch {
+	switch moved, err := a.followCluster(ctx, host); {
+	case moved || err != nil:
+		return errors.Join(upkeep, err)
 	case host == nil && a.hasTombstone(ctx):
 		return a.leave(ctx, nil)
-	case host == nil || !a.holder.Load() || ctx.Err() != nil:
+	case host == nil || hosts.MoveOf(host) != "" || !a.holder.Load() || ctx.Err() != nil:
 		return upkeep
 	}
 	if a.state.TombstoneNamespace != host.Spec.MarkNamespace {
@@ -173,7 +187,7 @@ func (a *agent) act(ctx context.Context, host *hosts.SlipwayHost) error {
 		return err
 	}
 	return errors.Join(upkeep, a.followClaim(ctx, host), a.followRestore(ctx, host), a.followTask(ctx, host),
-		a.followServer(ctx, host), a.rotateCertificate(ctx), a.followAgentBuild(ctx, host))
+		a.prepareMove(ctx, host), a.followServer(ctx, host), a.rotateCertificate(ctx), a.followAgentBuild(ctx, host))
 }
 
 // maintain looks after a node, even while the management cluster is out of reach, and checks it again.
@@ -225,6 +239,7 @@ func (a *agent) report(ctx context.Context, host *hosts.SlipwayHost) bool {
 		Version:            version.Version,
 		Features:           features,
 		Restore:            a.state.Restore,
+		Move:               a.state.Move.MoveReport,
 		Architecture:       runtime.GOARCH,
 		Hardware:           a.hardware,
 		Gateway:            a.state.Server.isGateway(),

@@ -37,6 +37,10 @@ type state struct {
 	TombstoneNamespace string `json:"markNamespace,omitempty"`
 	// Proxy is the HTTP proxy by which the join command has reached the gateway.
 	Proxy string `json:"proxy,omitempty"`
+	// Gateway is where a host that connects directly asks for its management cluster, once that no longer has it.
+	Gateway server `json:"gateway,omitzero"`
+	// Move is the one that the host has been readied for, until it has gone there or the move has been called off.
+	Move move `json:"move,omitzero"`
 	// Pool is the host's enrolment in its organization's pool, while it is assigned to a cluster.
 	Pool *poolEnrolment `json:"pool,omitempty"`
 	// LastAssignment is the one that the host has come back from.

@@ -23,7 +23,7 @@ func (a *agent) watch(ctx context.Context, id enrolment.Identity) {
 	var last string
 	wait.JitterUntilWithContext(ctx, func(ctx context.Context) {
 		err := a.watchOnce(ctx, id)
-		if gone(err) {
+		if a.lost.Store(err != nil); gone(err) {
 			a.observe(nil)
 		}
 		if err != nil && err.Error() != last && ctx.Err() == nil {
@@ -42,6 +42,7 @@ func (a *agent) watchOnce(ctx context.Context, id enrolment.Identity) error {
 	if err := get(ctx, client, "slipwayhosts", id.Namespace, id.Name, host); err != nil {
 		return err
 	}
+	a.lost.Store(false)
 	a.observe(host)
 	events, err := client.Get().Namespace(id.Namespace).Resource("slipwayhosts").Param("watch", "true").Param("timeoutSeconds", "300").
 		Param("fieldSelector", "metadata.name="+id.Name).Param("resourceVersion", host.ResourceVersion).Watch(ctx)
@@ -65,7 +66,7 @@ func (a *agent) observe(host *hosts.SlipwayHost) {
 	if cancel := a.interrupt.Load(); cancel != nil && old != nil && host != nil && released(host) && !released(old) {
 		(*cancel)()
 	}
-	if old == nil || host == nil || old.Generation != host.Generation {
+	if old == nil || host == nil || old.Generation != host.Generation || old.UID != host.UID || hosts.MoveOf(old) != hosts.MoveOf(host) {
 		a.nudge()
 	}
 	a.shareControlPlanes(host)

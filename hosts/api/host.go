@@ -62,6 +62,8 @@ type HostSpec struct {
 	Restores int `json:"restores,omitempty"`
 	// Server is where the host is to reach the management cluster. It moves there once that works.
 	Server *Server `json:"server,omitempty"`
+	// Move is the management cluster that the host's cluster is about to go to.
+	Move *Move `json:"move,omitempty"`
 	// KeyID is the digest of the key that the host has enrolled with, where that is not its EnrolmentID.
 	KeyID string `json:"keyID,omitempty"`
 	// Labels and Assignment are for a host in an organization's pool.
@@ -151,6 +153,8 @@ type AgentReport struct {
 	SelfUpdate SelfUpdateReport `json:"selfUpdate,omitzero"`
 	// +optional
 	Restore RestoreReport `json:"restore,omitzero"`
+	// +optional
+	Move MoveReport `json:"move,omitzero"`
 	// +optional
 	Hardware Hardware `json:"hardware,omitzero"`
 	// Gateway is set while the host is connected through the gateway.

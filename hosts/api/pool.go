@@ -10,7 +10,7 @@ type Assignment struct {
 	Role        string `json:"role"`
 	// BySelector is set where the cluster's file has chosen the host, and not a person.
 	BySelector bool `json:"bySelector,omitempty"`
-	// Enrolled is set once the provider has made the second SlipwayHost.
+	// Enrolled is set once a worker has made the second SlipwayHost.
 	Enrolled bool `json:"enrolled,omitempty"`
 }
 

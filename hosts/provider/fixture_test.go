@@ -57,7 +57,7 @@ func newSite(t *testing.T) site {
 	config, err := clientcmd.BuildConfigFromFlags("", fixture.Stack(t).Kubeconfig("admin"))
 	require.NoError(t, err)
 	s := site{Ref: ownership.Ref{Name: "site", ID: ownership.NewID()}, t: t, config: config}
-	s.admin, err = management.Connect(config, "slipway-system")
+	s.admin, err = management.Connect(config, management.Settings{Namespace: "slipway-system"})
 	require.NoError(t, err)
 	require.NoError(t, s.admin.Namespaces.Ensure(t.Context(), s.Ref, "default"))
 	require.NoError(t, s.admin.Kube.Create(t.Context(), &hosts.SlipwayHostPolicy{ObjectMeta: s.meta(s.Name)}))
@@ -75,7 +75,7 @@ func (s site) key(name string) client.ObjectKey {
 func (s site) as(change func(*rest.Config)) client.Client {
 	config := rest.AnonymousClientConfig(s.config)
 	change(config)
-	caller, err := management.Connect(config, "")
+	caller, err := management.Connect(config, management.Settings{})
 	require.NoError(s.t, err)
 	return caller.Kube
 }

@@ -45,14 +45,13 @@ func (r *hostReconciler) register(manager ctrl.Manager) error {
 		Watches(&corev1.Secret{}, ofCluster(clusterLabel), builder.OnlyMetadata).
 		Watches(&clusterv1.Machine{}, ofCluster(clusterLabel), builder.WithPredicates(onlyDeletes)).
 		Watches(&hosts.SlipwayHost{}, ofCluster(clusterLabel), builder.WithPredicates(apiServerChanged)).
-		Watches(&hosts.SlipwayHost{}, enqueueInPool, builder.WithPredicates(onlyDeletes)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 8}).
 		Complete(r)
 }
 
 func (r *hostReconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	var object hosts.SlipwayHost
-	if err := r.Get(ctx, request.NamespacedName, &object); err != nil {
+	if err := r.Get(ctx, request.NamespacedName, &object); err != nil || hosts.MoveOf(&object) != "" {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	h := r.withLease(ctx, &object)
@@ -86,9 +85,6 @@ func (r *hostReconciler) keep(ctx context.Context, h host) error {
 	h.Spec.ClusterDeleted = r.clusterDeleted(ctx, h)
 	r.countRestores(ctx, h)
 	r.chooseServer(ctx, h)
-	if err := r.followAssignment(ctx, h); err != nil {
-		return err
-	}
 	if err := r.settleClaim(ctx, h); err != nil {
 		return err
 	}

@@ -34,7 +34,8 @@ func (r kubeconfigReconciler) register(manager ctrl.Manager) error {
 	})
 	changed := builder.WithPredicates(predicate.GenerationChangedPredicate{})
 	return ctrl.NewControllerManagedBy(manager).Named("kubeconfig").
-		For(&clusterv1.Cluster{}, changed).
+		For(&clusterv1.Cluster{}, builder.WithPredicates(predicate.Or[client.Object](
+			predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
 		Watches(&hosts.SlipwayHost{}, ofCluster, builder.WithPredicates(apiServerChanged)).
 		Watches(&clusterv1.Machine{}, ofCluster, changed).
 		Watches(&corev1.Secret{}, ofCluster, builder.OnlyMetadata).
@@ -48,7 +49,7 @@ func onBalancer(cluster clusterv1.Cluster) bool {
 
 func (r kubeconfigReconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	var cluster clusterv1.Cluster
-	if err := r.Get(ctx, request.NamespacedName, &cluster); err != nil {
+	if err := r.Get(ctx, request.NamespacedName, &cluster); err != nil || hosts.MoveOf(&cluster) != "" {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	_, hasUsedGateway := r.servers(ctx, cluster.Namespace)

@@ -25,11 +25,12 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/internal/management/enrol"
 	"github.com/slipway/slipway/internal/platform/version"
 )
 
 const (
-	finalizer  = "slipway.dev/hosts"
+	finalizer  = enrol.Finalizer
 	fieldOwner = client.FieldOwner("slipway-provider")
 )
 

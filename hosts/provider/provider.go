@@ -137,12 +137,13 @@ func ownerName(object metav1.Object, kind string) string {
 	return ""
 }
 
-// paused reports whether Cluster API has asked that object be left alone.
+// paused reports whether Cluster API has asked that object be left alone. A Cluster that the cache lacks may be a paused one
+// that a move has just brought.
 func (p provider) paused(ctx context.Context, object metav1.Object, clusterName string) bool {
 	var cluster clusterv1.Cluster
 	_, annotated := object.GetAnnotations()[clusterv1.PausedAnnotation]
 	err := p.Get(ctx, client.ObjectKey{Namespace: object.GetNamespace(), Name: clusterName}, &cluster)
-	return annotated || err == nil && cluster.Spec.Paused != nil && *cluster.Spec.Paused
+	return annotated || err != nil && object.GetDeletionTimestamp().IsZero() || cluster.Spec.Paused != nil && *cluster.Spec.Paused
 }
 
 // clusterDeleted reports whether the host works for a Cluster that is being deleted, or is gone.

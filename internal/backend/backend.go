@@ -12,12 +12,12 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/catalog"
 	"github.com/slipway/slipway/internal/operation"
 	"github.com/slipway/slipway/internal/operation/admission"
 	"github.com/slipway/slipway/internal/operation/inspect"
 	"github.com/slipway/slipway/internal/operation/locations"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/operation/rollouts"
 	"github.com/slipway/slipway/internal/operation/temporalclient"
 	"github.com/slipway/slipway/internal/operation/webhooks"
@@ -35,7 +35,7 @@ type Backend struct {
 	Config     config.Config
 	DB         *postgres.DB
 	Temporal   *temporalclient.Client
-	Management *management.Client
+	Management *registry.Registry
 	Telemetry  *telemetry.Telemetry
 
 	// Guard limits where imported clusters, charts and buckets may be.
@@ -68,19 +68,18 @@ func Open(ctx context.Context, c config.Config, builtIn fs.FS, t *telemetry.Tele
 	if err != nil {
 		return nil, fmt.Errorf("the management cluster's kubeconfig: %w", err)
 	}
-	if b.Management, err = management.Connect(kubeconfig, c.Namespace); err != nil {
-		return nil, err
-	}
-	b.Management.Gateway.Settings, b.Management.Gateway.ManagementURL = c.Gateway, c.API.ManagementURL
 	if b.Temporal, err = temporalclient.Connect(c.Temporal, t); err != nil {
 		return nil, fmt.Errorf("temporal: %w", err)
 	}
 	if b.DB, err = postgres.Open(ctx, c.Database.URL); err != nil {
 		return nil, fmt.Errorf("database.url: %s", redact.Text(err.Error()))
 	}
+	if b.Management, err = registry.New(b.DB, kubeconfig, c); err != nil {
+		return nil, fmt.Errorf("the management cluster's kubeconfig: %w", err)
+	}
 	b.Inspector = inspect.Inspector{Management: b.Management, Tunnels: b.DB.Tunnels, Guard: b.Guard}
 	b.Reviewer.Management, b.Reviewer.Guard, b.Reviewer.Inspector = b.Management, b.Guard, b.Inspector
-	b.Locations = locations.Locations{Records: b.DB.BackupLocations, Secrets: b.Management.Secrets, Guard: b.Guard}
+	b.Locations = locations.Locations{Records: b.DB.BackupLocations, Secrets: b.Management.Home.Secrets, Guard: b.Guard}
 	b.Reviewer.Locations = b.Locations
 	b.Reviewer.Versions = admission.Versions{Listed: c.Versions, Default: b.Reviewer.Catalog.Mirror(), Guard: b.Guard}
 	b.Operations = &operation.Manager{
@@ -88,12 +87,13 @@ func Open(ctx context.Context, c config.Config, builtIn fs.FS, t *telemetry.Tele
 		Deadlines: c.Deadlines, APIURL: c.API.URL, LargeFiles: admission.NewSlots(1),
 	}
 	b.Rollouts = rollouts.Manager{Manager: b.Operations}
-	b.Webhooks = webhooks.Sender{DB: b.DB, Secrets: b.Management.Secrets, Guard: b.Guard}
+	b.Webhooks = webhooks.Sender{DB: b.DB, Secrets: b.Management.Home.Secrets, Guard: b.Guard}
 	return b, nil
 }
 
 // Close ends the connections.
 func (b *Backend) Close() {
+	b.Management.Close()
 	b.Temporal.Close()
 	b.DB.Close()
 }
@@ -115,11 +115,13 @@ func (b *Backend) GitHost() (gitrepo.Host, error) {
 	}
 }
 
-// Prepare waits for the database and Temporal, however long they take, and readies both.
+// Prepare waits for the database and Temporal, however long they take, and readies both. Until ctx ends, it has the
+// management clusters probed.
 func (b *Backend) Prepare(ctx context.Context) error {
 	if err := RetryUntilReady(ctx, "PostgreSQL", b.DB.Migrate); err != nil {
 		return err
 	}
+	go b.Management.Probe(ctx)
 	return RetryUntilReady(ctx, "Temporal", b.Temporal.RegisterSearchAttributes)
 }
 

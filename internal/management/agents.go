@@ -29,7 +29,7 @@ func NextAgentUpdates(all []hosts.SlipwayHost, builds map[string]hosts.AgentBuil
 		_, chosen := next[h.Namespace]
 		switch tried := report.SelfUpdate.SHA256 == build.SHA256; {
 		case !built || !slices.Contains(report.Features, hosts.SelfUpdateFeature) || !h.DeletionTimestamp.IsZero():
-		case h.Spec.Assignment != nil:
+		case h.Spec.Assignment != nil || hosts.MoveOf(&h) != "":
 		case tried && report.SelfUpdate.Outcome == hosts.Pass:
 		case report.Version == build.Version && (!tried || report.SelfUpdate.Outcome != ""):
 		case ptr.Deref(h.Spec.Agent, hosts.AgentBuild{}) == build:

@@ -17,7 +17,8 @@ import (
 	"github.com/slipway/slipway/internal/model/ownership"
 )
 
-// These are the secrets that backups and restores need.
+// ClusterSecrets are those in a cluster's namespace that backups, restores and redaction need.
+type ClusterSecrets struct{ conn }
 
 // authoritySecrets has kubeadm's two files for each of Cluster API's Secrets, by the suffix of its name.
 var authoritySecrets = map[string]struct{ cert, key string }{
@@ -33,7 +34,7 @@ func clusterSecret(ref ownership.Ref, name string, data map[string][]byte) *core
 }
 
 // Authorities returns those that Cluster API has for a kubeadm cluster.
-func (m Secrets) Authorities(ctx context.Context, ref ownership.Ref) (backup.Authorities, error) {
+func (m ClusterSecrets) Authorities(ctx context.Context, ref ownership.Ref) (backup.Authorities, error) {
 	all := backup.Authorities{}
 	for suffix, files := range authoritySecrets {
 		secret := clusterSecret(ref, ref.Name+suffix, nil)
@@ -50,7 +51,7 @@ func (m Secrets) Authorities(ctx context.Context, ref ownership.Ref) (backup.Aut
 
 // SetAuthorities gives a new cluster those of a backup, before Cluster API makes its own. They replace those of a restore
 // that was given up.
-func (m Secrets) SetAuthorities(ctx context.Context, ref ownership.Ref, all backup.Authorities) error {
+func (m ClusterSecrets) SetAuthorities(ctx context.Context, ref ownership.Ref, all backup.Authorities) error {
 	for suffix, files := range authoritySecrets {
 		data := map[string][]byte{corev1.TLSCertKey: all[files.cert], corev1.TLSPrivateKeyKey: all[files.key]}
 		secret := clusterSecret(ref, ref.Name+suffix, nil)
@@ -61,31 +62,8 @@ func (m Secrets) SetAuthorities(ctx context.Context, ref ownership.Ref, all back
 	return nil
 }
 
-// backupKey is apart from the organization's secrets, so no cluster's file can name it.
-func (m Secrets) backupKey(organization string) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: m.namespace, Name: "backup-key." + organization}}
-}
-
-// BackupKey returns the key that Slipway has made for an organization's backups, or nothing.
-func (m Secrets) BackupKey(ctx context.Context, organization string) (string, error) {
-	key, err := m.value(ctx, m.namespace, m.backupKey(organization).Name)
-	return string(key), client.IgnoreNotFound(err)
-}
-
-// AddBackupKey stores an organization's, unless it has one.
-func (m Secrets) AddBackupKey(ctx context.Context, organization, key string) error {
-	secret := m.backupKey(organization)
-	secret.Data, secret.Immutable = map[string][]byte{valueKey: []byte(key)}, new(true)
-	return client.IgnoreAlreadyExists(m.kube.Create(ctx, secret))
-}
-
-// DeleteBackupKey is for an organization that is deleted.
-func (m Secrets) DeleteBackupKey(ctx context.Context, organization string) error {
-	return client.IgnoreNotFound(m.kube.Delete(ctx, m.backupKey(organization)))
-}
-
 // SetSnapshotKey keeps the key of a restore's snapshot, for the provider to hand to the host.
-func (m Secrets) SetSnapshotKey(ctx context.Context, ref ownership.Ref, restore string, key []byte) error {
+func (m ClusterSecrets) SetSnapshotKey(ctx context.Context, ref ownership.Ref, restore string, key []byte) error {
 	secret := clusterSecret(ref, enrolment.RestoreSecret(ref.Name), map[string][]byte{restore: hex.AppendEncode(nil, key)})
 	if err := m.kube.Create(ctx, secret); !apierrors.IsAlreadyExists(err) {
 		return err
@@ -94,7 +72,7 @@ func (m Secrets) SetSnapshotKey(ctx context.Context, ref ownership.Ref, restore 
 }
 
 // SnapshotToken returns what a host must show to download a restore's snapshot, or nothing if no host is to.
-func (m Secrets) SnapshotToken(ctx context.Context, ref ownership.Ref, restore string) (string, error) {
+func (m ClusterSecrets) SnapshotToken(ctx context.Context, ref ownership.Ref, restore string) (string, error) {
 	secret := clusterSecret(ref, enrolment.RestoreSecret(ref.Name), nil)
 	if err := m.kube.Get(ctx, client.ObjectKeyFromObject(secret), secret); len(secret.Data[restore]) == 0 {
 		return "", client.IgnoreNotFound(err)
@@ -103,6 +81,6 @@ func (m Secrets) SnapshotToken(ctx context.Context, ref ownership.Ref, restore s
 }
 
 // DeleteSnapshotKey undoes SetSnapshotKey.
-func (m Secrets) DeleteSnapshotKey(ctx context.Context, ref ownership.Ref) error {
+func (m ClusterSecrets) DeleteSnapshotKey(ctx context.Context, ref ownership.Ref) error {
 	return client.IgnoreNotFound(m.kube.Delete(ctx, clusterSecret(ref, enrolment.RestoreSecret(ref.Name), nil)))
 }

@@ -1,4 +1,4 @@
-// Package management is Slipway's side of the management cluster: Cluster API's objects, hosts, tokens
+// Package management is Slipway's side of a management cluster: Cluster API's objects, hosts, tokens
 // and every credential.
 package management
 
@@ -19,32 +19,54 @@ import (
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/internal/platform/config"
 	"github.com/slipway/slipway/internal/platform/version"
 )
 
-// A Client is the management cluster, by subject. It always asks the API server, where a Watcher answers from memory.
+// A Client is a management cluster, by subject. It always asks the API server, where a Watcher answers from memory.
 type Client struct {
-	Manifests   Manifests
-	Clusters    Clusters
-	Namespaces  Namespaces
-	Hosts       Hosts
-	Enrolment   Enrolment
-	Secrets     Secrets
-	Kubeconfigs Kubeconfigs
-	Diagnostics Diagnostics
-	Gateway     Gateway
-	HostPools   HostPools
+	Manifests      Manifests
+	Clusters       Clusters
+	Namespaces     Namespaces
+	Hosts          Hosts
+	Enrolment      Enrolment
+	ClusterSecrets ClusterSecrets
+	Kubeconfigs    Kubeconfigs
+	Diagnostics    Diagnostics
+	Gateway        Gateway
+	Providers      Providers
 
 	// Kube and Clientset are for the checks of an installation, which belong to no subject.
 	Kube      client.Client
 	Clientset *kubernetes.Clientset
-	// Namespace is Slipway's own, where organizations' secrets are.
+	// Namespace is Slipway's own.
 	Namespace string
 
 	conn conn
+}
+
+// Home is the subjects that only one of an installation's management clusters has: all that belongs to no cluster.
+type Home struct {
+	Secrets       Secrets
+	Imports       Imports
+	Registrations Registrations
+	// Enrolment and Gateway are for the pools.
+	HostPools HostPools
+	Enrolment Enrolment
+	Gateway   Gateway
+}
+
+// Settings are what a client must know besides its connection.
+type Settings struct {
+	// Namespace is Slipway's own.
+	Namespace string
+	Gateway   config.Gateway
+	// Server returns where hosts reach the management cluster directly. Default: where the client does.
+	Server func(context.Context) (hosts.Server, error)
 }
 
 // A conn is what the subjects share.
@@ -55,16 +77,20 @@ type conn struct {
 	config    *rest.Config
 	clientset *kubernetes.Clientset
 	namespace string
+	server    func(context.Context) (hosts.Server, error)
 }
 
 // Connect prepares clients, and makes no request yet.
-func Connect(config *rest.Config, namespace string) (*Client, error) {
+func Connect(config *rest.Config, settings Settings) (*Client, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), clusterv1.AddToScheme(scheme), hosts.AddToScheme(scheme),
-		bootstrapv1.AddToScheme(scheme), controlplanev1.AddToScheme(scheme)); err != nil {
+		bootstrapv1.AddToScheme(scheme), controlplanev1.AddToScheme(scheme), clusterctlv1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
-	c := conn{config: rest.CopyConfig(config), namespace: namespace}
+	c := conn{config: rest.CopyConfig(config), namespace: settings.Namespace, server: settings.Server}
+	if c.server == nil {
+		c.server = func(context.Context) (hosts.Server, error) { return ServerOf(config, "") }
+	}
 	// The API server's own priority and fairness does the limiting.
 	c.config.QPS, c.config.UserAgent, c.config.WarningHandler = -1, "slipway/"+version.Version, rest.NoWarnings{}
 	var err error
@@ -77,10 +103,16 @@ func Connect(config *rest.Config, namespace string) (*Client, error) {
 	c.reader = c.kube
 	return &Client{
 		Manifests: Manifests{c}, Clusters: Clusters{c}, Namespaces: Namespaces{c}, Hosts: Hosts{c},
-		Enrolment: Enrolment{c}, Secrets: Secrets{c}, Kubeconfigs: Kubeconfigs{c}, Diagnostics: Diagnostics{c},
-		Gateway: Gateway{conn: c}, HostPools: HostPools{c},
-		Kube: c.kube, Clientset: c.clientset, Namespace: namespace, conn: c,
+		Enrolment: Enrolment{c}, ClusterSecrets: ClusterSecrets{c}, Kubeconfigs: Kubeconfigs{c}, Diagnostics: Diagnostics{c},
+		Gateway: Gateway{c, settings.Gateway}, Providers: Providers{c},
+		Kube: c.kube, Clientset: c.clientset, Namespace: c.namespace, conn: c,
 	}, nil
+}
+
+// AsHome returns the subjects of the home.
+func (m *Client) AsHome() Home {
+	c := m.conn
+	return Home{Secrets{c}, Imports{c}, Registrations{c}, HostPools{c}, m.Enrolment, m.Gateway}
 }
 
 // REST returns how Slipway connects.

@@ -24,7 +24,7 @@ func TestMain(m *testing.M) { fixture.Main(m) }
 // newCluster returns a client, and a cluster that has a namespace and nothing else.
 func newCluster(t *testing.T) (*management.Client, ownership.Ref) {
 	t.Helper()
-	m, err := management.Connect(stacktest.AdminKubeconfig(t, fixture.Stack(t)).REST(), "default")
+	m, err := management.Connect(stacktest.AdminKubeconfig(t, fixture.Stack(t)).REST(), management.Settings{Namespace: "default"})
 	require.NoError(t, err)
 	ref := ownership.Ref{Name: "a", ID: ownership.NewID()}
 	require.NoError(t, m.Namespaces.Ensure(t.Context(), ref, "team"))
@@ -71,12 +71,12 @@ func TestARoleHasOneToken(t *testing.T) {
 
 func TestSecretsStayInTheirOrganization(t *testing.T) {
 	m, _ := newCluster(t)
-	require.NoError(t, m.Secrets.Set(t.Context(), "team", "word", []byte("ours")))
-	value, err := m.Secrets.Value(t.Context(), "team", "word")
+	require.NoError(t, m.AsHome().Secrets.Set(t.Context(), "team", "word", []byte("ours")))
+	value, err := m.AsHome().Secrets.Value(t.Context(), "team", "word")
 	require.NoError(t, err)
 	assert.Equal(t, "ours", value)
 	for organization, name := range map[string]string{"rivals": "word", "team": "shared/word"} {
-		_, err = m.Secrets.Value(t.Context(), organization, name)
+		_, err = m.AsHome().Secrets.Value(t.Context(), organization, name)
 		assert.Equal(t, failure.NotFound, failure.ReasonOf(err))
 	}
 }
@@ -84,9 +84,9 @@ func TestSecretsStayInTheirOrganization(t *testing.T) {
 func TestEveryValueThatAClusterHasHadIsRedacted(t *testing.T) {
 	m, ref := newCluster(t)
 	for _, value := range []string{"the-old-value", "the-new-value"} {
-		require.NoError(t, m.Secrets.Remember(t.Context(), ref, applier.Secrets{"word": value}))
+		require.NoError(t, m.AsHome().Secrets.Remember(t.Context(), ref, applier.Secrets{"word": value}))
 	}
-	known, err := m.Secrets.Known(t.Context(), ref)
+	known, err := m.AsHome().Secrets.Known(t.Context(), ref)
 	require.NoError(t, err)
 	assert.Equal(t, "[redacted] and [redacted]", known.Redact("the-old-value and the-new-value"))
 }

@@ -38,7 +38,7 @@ func (m Diagnostics) Diagnose(ctx context.Context, ref ownership.Ref) (resource.
 
 // Events returns those of the cluster's namespace, oldest first.
 func (m Diagnostics) Events(ctx context.Context, ref ownership.Ref) ([]resource.Event, error) {
-	known, err := Secrets(m).Known(ctx, ref)
+	known, err := ClusterSecrets(m).Known(ctx, ref)
 	if err != nil {
 		return nil, err
 	}

@@ -32,8 +32,6 @@ type Gateway struct {
 	conn
 
 	Settings config.Gateway
-	// ManagementURL is where hosts reach the management cluster directly, if not where Slipway does.
-	ManagementURL string
 }
 
 // ErrNoGateway is the failure of whatever needs a tunnel in an installation that takes none.
@@ -59,28 +57,27 @@ func (m Gateway) Server() (hosts.Server, error) {
 }
 
 // JoinConfig returns what a host needs to enrol through the gateway.
-func (m Gateway) JoinConfig(scope enrolment.Scope, token Token) (enrolment.JoinConfig, error) {
+func (m Gateway) JoinConfig(_ context.Context, scope enrolment.Scope, token Token) (enrolment.JoinConfig, error) {
 	server, err := m.Server()
 	return enrolment.JoinConfig{Scope: scope, Server: server.URL, CA: []byte(server.CA), Token: token.Value}, err
 }
 
-func (m Gateway) servers() ([]byte, error) {
+// Servers returns the value of enrolment.ServersAnnotation.
+func (m Gateway) Servers(ctx context.Context) ([]byte, error) {
 	gateway, err := m.Server()
 	if err != nil {
 		return nil, err
 	}
-	direct, err := Enrolment{m.conn}.JoinConfig(enrolment.Scope{}, Token{}, m.ManagementURL)
+	direct, err := m.server(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(enrolment.Servers{
-		Gateway: gateway, Direct: hosts.Server{URL: direct.Server, Name: direct.ServerName, CA: string(direct.CA)},
-	})
+	return json.Marshal(enrolment.Servers{Gateway: gateway, Direct: direct})
 }
 
 // Open gives a cluster its credentials unless it has them, and brings the addresses beside them up to date with the settings.
 func (m Gateway) Open(ctx context.Context, ref ownership.Ref) error {
-	servers, err := m.servers()
+	servers, err := m.Servers(ctx)
 	if err != nil {
 		return err
 	}
@@ -135,11 +132,15 @@ func (m Gateway) TombstoneKeyID(ctx context.Context, id enrolment.Identity) (str
 // Enrolled returns the host that has an identity, or nil. Only if the informer lacks it, or has another key for it, is the
 // API server asked.
 func (w *Watcher) Enrolled(ctx context.Context, id enrolment.Identity, keyID string) (*hosts.SlipwayHost, error) {
+	return w.host(ctx, id, func(h hosts.SlipwayHost) bool { return enrolment.KeyID(h) == keyID })
+}
+
+func (w *Watcher) host(ctx context.Context, id enrolment.Identity, fits func(hosts.SlipwayHost) bool) (*hosts.SlipwayHost, error) {
 	for _, reader := range []client.Reader{w, w.live.kube} {
 		var h hosts.SlipwayHost
 		if err := reader.Get(ctx, client.ObjectKey{Namespace: id.Namespace, Name: id.Name}, &h); ignoreAbsent(err) != nil {
 			return nil, err
-		} else if err == nil && h.Spec.EnrolmentID == id.ID && enrolment.KeyID(h) == keyID {
+		} else if err == nil && h.Spec.EnrolmentID == id.ID && fits(h) {
 			return &h, nil
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/internal/management/enrol"
 	"github.com/slipway/slipway/internal/model/enrolment"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/model/ownership"
@@ -116,12 +117,28 @@ func CheckAssignable(h hosts.SlipwayHost, inCluster []hosts.SlipwayHost) error {
 // AssignmentID returns the ID of the assignment that a request makes, however often that is tried.
 func AssignmentID(request string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(request))) }
 
-// Assign gives a host to a cluster. The provider then enrols it there.
-func (m HostPools) Assign(ctx context.Context, h hosts.SlipwayHost, to hosts.Assignment) error {
+// Assign gives a host to a cluster, or with nil, takes it back.
+func (m HostPools) Assign(ctx context.Context, h hosts.SlipwayHost, to *hosts.Assignment) error {
 	return m.change(ctx, h, func(spec *hosts.HostSpec) error {
-		spec.Assignment = &to
+		spec.Assignment = to
 		return nil
 	})
+}
+
+// AddFromPool enrols a pool's host in the cluster that it is assigned to, unless that has been done.
+func (m Hosts) AddFromPool(ctx context.Context, h hosts.SlipwayHost) error {
+	to := h.Spec.Assignment
+	return enrol.AddHost(ctx, m.kube, m.kube, enrolment.Scope{Namespace: to.Namespace, Cluster: to.ClusterName, Role: to.Role}, h.Name,
+		hosts.HostSpec{
+			EnrolmentID: to.ID, MachineID: h.Spec.MachineID, KeyID: enrolment.KeyID(h), MarkNamespace: h.Spec.MarkNamespace,
+			Pool: &hosts.PoolOrigin{Namespace: h.Namespace, KeptAsSpare: !to.BySelector},
+		})
+}
+
+// HasHost reports whether a host is there. Only if the informer lacks it is the API server asked.
+func (w *Watcher) HasHost(ctx context.Context, id enrolment.Identity) (bool, error) {
+	h, err := w.host(ctx, id, func(hosts.SlipwayHost) bool { return true })
+	return h != nil, err
 }
 
 // A Pick is a host that a selector has chosen for a role.
@@ -137,7 +154,7 @@ func PickHosts(
 ) []Pick {
 	var picks []Pick
 	for _, role := range slices.Sorted(maps.Keys(selectors)) {
-		// Those from the pool are counted there, where they show before the provider has enrolled them.
+		// Those from the pool are counted there, where they show before they have been enrolled.
 		have := count(inCluster, func(h hosts.SlipwayHost) bool {
 			return h.Spec.Role == role && h.Spec.Pool == nil && h.DeletionTimestamp.IsZero()
 		}) + count(pool, func(h hosts.SlipwayHost) bool {

@@ -23,7 +23,7 @@ type Hosts struct{ conn }
 
 // List returns a cluster's hosts, by name. What they say has none of the cluster's secrets.
 func (m Hosts) List(ctx context.Context, ref ownership.Ref) ([]hosts.SlipwayHost, error) {
-	known, err := Secrets(m).Known(ctx, ref)
+	known, err := ClusterSecrets(m).Known(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +90,18 @@ func (m Hosts) Reinstate(ctx context.Context, all []hosts.SlipwayHost) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// TellOfGateway gives a cluster's hosts that connect directly the addresses by which they find it again, if it moves while they are off.
+func (m Hosts) TellOfGateway(ctx context.Context, namespace string, servers []byte) error {
+	var list hosts.SlipwayHostList
+	err := m.reader.List(ctx, &list, client.InNamespace(namespace))
+	for _, h := range list.Items {
+		if !h.Spec.Settings.Gateway && hosts.MoveOf(&h) == "" && h.Annotations[enrolment.ServersAnnotation] != string(servers) {
+			err = errors.Join(err, m.mergePatch(ctx, &h, `{"metadata": {"annotations": {%q: %q}}}`, enrolment.ServersAnnotation, servers))
+		}
+	}
+	return err
 }
 
 // All returns the hosts of every cluster, from the API server's cache.

@@ -14,20 +14,30 @@ import (
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
+	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/internal/model/enrolment"
 )
 
-// JoinConfig returns what a host needs to enrol. address is where hosts reach the management
-// cluster, if not where Slipway does.
-func (m Enrolment) JoinConfig(scope enrolment.Scope, token Token, address string) (joinConfig enrolment.JoinConfig, err error) {
-	joinConfig = enrolment.JoinConfig{Scope: scope, Server: address, CA: m.config.CAData, Token: token.Value}
+// ServerOf returns a management cluster as hosts reach it. address is where they do, if not where Slipway does.
+func ServerOf(config *rest.Config, address string) (_ hosts.Server, err error) {
+	server, ca := hosts.Server{URL: address}, config.CAData
 	if address == "" {
-		joinConfig.Server, joinConfig.ServerName = m.config.Host, m.config.ServerName
+		server.URL, server.Name = config.Host, config.ServerName
 	}
-	if len(joinConfig.CA) == 0 && m.config.CAFile != "" {
-		joinConfig.CA, err = os.ReadFile(m.config.CAFile)
+	if len(ca) == 0 && config.CAFile != "" {
+		ca, err = os.ReadFile(config.CAFile)
 	}
-	return joinConfig, err
+	server.CA = string(ca)
+	return server, err
+}
+
+// Server returns where hosts reach the management cluster directly.
+func (m Enrolment) Server(ctx context.Context) (hosts.Server, error) { return m.server(ctx) }
+
+// JoinConfig returns what a host needs to enrol directly.
+func (m Enrolment) JoinConfig(ctx context.Context, scope enrolment.Scope, token Token) (enrolment.JoinConfig, error) {
+	server, err := m.server(ctx)
+	return enrolment.JoinConfig{Scope: scope, Server: server.URL, ServerName: server.Name, CA: []byte(server.CA), Token: token.Value}, err
 }
 
 // BootstrapRESTConfig returns the connection of a host that has yet to enrol.

@@ -16,23 +16,23 @@ import (
 	"github.com/slipway/slipway/internal/model/ownership"
 )
 
-// Kubeconfigs has Slipway's credentials for clusters, and those that wait to be imported.
-type Kubeconfigs struct{ conn }
+// Imports has the kubeconfigs that wait to be imported.
+type Imports struct{ conn }
 
 // Stage keeps a kubeconfig for a workflow to import, so that it need not pass through Temporal.
-func (m Kubeconfigs) Stage(ctx context.Context, name string, data []byte) (contract.SecretName, error) {
+func (m Imports) Stage(ctx context.Context, name string, data []byte) (contract.SecretName, error) {
 	at := m.Staged(name)
 	meta := metav1.ObjectMeta{Namespace: at.Namespace, Name: at.Name, Labels: map[string]string{stagedLabel: "true"}}
 	return at, m.putSecret(ctx, meta, data, time.Now().Add(stagedLife))
 }
 
 // Staged returns where Stage keeps the kubeconfig of a name.
-func (m Kubeconfigs) Staged(name string) contract.SecretName {
+func (m Imports) Staged(name string) contract.SecretName {
 	return contract.SecretName{Namespace: m.namespace, Name: "import." + name}
 }
 
 // Read returns the kubeconfig in a Secret that an import names.
-func (m Kubeconfigs) Read(ctx context.Context, name contract.SecretName) (kubeconfig.Config, error) {
+func (m Imports) Read(ctx context.Context, name contract.SecretName) (kubeconfig.Config, error) {
 	var secret corev1.Secret
 	err := m.kube.Get(ctx, client.ObjectKey{Namespace: name.Namespace, Name: name.Name}, &secret)
 	if expired := secret.Labels[stagedLabel] != "" &&
@@ -48,7 +48,7 @@ func (m Kubeconfigs) Read(ctx context.Context, name contract.SecretName) (kubeco
 
 // Unstage removes the named staged kubeconfig, and all that have expired. A Secret that a user made
 // for an import is the user's, and stays.
-func (m Kubeconfigs) Unstage(ctx context.Context, name contract.SecretName) error {
+func (m Imports) Unstage(ctx context.Context, name contract.SecretName) error {
 	var list corev1.SecretList
 	err := m.kube.List(ctx, &list, client.InNamespace(m.namespace), client.HasLabels{stagedLabel})
 	for _, s := range list.Items {
@@ -58,6 +58,9 @@ func (m Kubeconfigs) Unstage(ctx context.Context, name contract.SecretName) erro
 	}
 	return err
 }
+
+// Kubeconfigs has Slipway's credentials for clusters.
+type Kubeconfigs struct{ conn }
 
 // Save stores an imported cluster's credential where Cluster API keeps that of its own.
 func (m Kubeconfigs) Save(ctx context.Context, ref ownership.Ref, config kubeconfig.Config) error {

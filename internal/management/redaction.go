@@ -39,7 +39,7 @@ func (k KnownSecrets) Redact(text string) string {
 }
 
 // Known returns a cluster's. Unless it fails, the result is not nil.
-func (m Secrets) Known(ctx context.Context, ref ownership.Ref) (KnownSecrets, error) {
+func (m ClusterSecrets) Known(ctx context.Context, ref ownership.Ref) (KnownSecrets, error) {
 	var secret corev1.Secret
 	err := m.kube.Get(ctx, client.ObjectKey{Namespace: ref.Namespace(), Name: knownSecretsName}, &secret)
 	if client.IgnoreNotFound(err) != nil {
@@ -53,7 +53,7 @@ func (m Secrets) Known(ctx context.Context, ref ownership.Ref) (KnownSecrets, er
 }
 
 // Remember adds to a cluster's known secrets. It must come before they are applied.
-func (m Secrets) Remember(ctx context.Context, ref ownership.Ref, values applier.Secrets) error {
+func (m ClusterSecrets) Remember(ctx context.Context, ref ownership.Ref, values applier.Secrets) error {
 	if len(values) == 0 {
 		return nil
 	}

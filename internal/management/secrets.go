@@ -30,7 +30,8 @@ const (
 	// inClustersKey is the annotation on a shared secret that templates may put into clusters.
 	inClustersKey = "slipway.dev/allowed-in-clusters"
 	// withheldKey is the annotation on a shared secret whose value was changed while that was not allowed.
-	withheldKey = "slipway.dev/withheld"
+	withheldKey     = "slipway.dev/withheld"
+	backupKeyPrefix = "backup-key."
 	// stagedLife is how long a kubeconfig waits for a worker to import it.
 	stagedLife = time.Hour
 )
@@ -162,4 +163,27 @@ func (m Secrets) Delete(ctx context.Context, organization, name string) error {
 		return failure.New(failure.NotFound, "there is no secret %q", name)
 	}
 	return err
+}
+
+// backupKey is apart from the organization's secrets, so no cluster's file can name it.
+func (m Secrets) backupKey(organization string) *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: m.namespace, Name: backupKeyPrefix + organization}}
+}
+
+// BackupKey returns the key that Slipway has made for an organization's backups, or nothing.
+func (m Secrets) BackupKey(ctx context.Context, organization string) (string, error) {
+	key, err := m.value(ctx, m.namespace, m.backupKey(organization).Name)
+	return string(key), client.IgnoreNotFound(err)
+}
+
+// AddBackupKey stores an organization's, unless it has one.
+func (m Secrets) AddBackupKey(ctx context.Context, organization, key string) error {
+	secret := m.backupKey(organization)
+	secret.Data, secret.Immutable = map[string][]byte{valueKey: []byte(key)}, new(true)
+	return client.IgnoreAlreadyExists(m.kube.Create(ctx, secret))
+}
+
+// DeleteBackupKey is for an organization that is deleted.
+func (m Secrets) DeleteBackupKey(ctx context.Context, organization string) error {
+	return client.IgnoreNotFound(m.kube.Delete(ctx, m.backupKey(organization)))
 }

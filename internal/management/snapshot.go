@@ -63,7 +63,7 @@ type ControlPlane struct {
 
 // Snapshot reads a cluster's objects. What controllers and hosts say in it has none of the cluster's secrets.
 func (m Clusters) Snapshot(ctx context.Context, ref ownership.Ref) (Snapshot, error) {
-	known, err := Secrets(m).Known(ctx, ref)
+	known, err := ClusterSecrets(m).Known(ctx, ref)
 	if err != nil {
 		return Snapshot{Ref: ref}, err
 	}
@@ -75,7 +75,7 @@ func (w *Watcher) Snapshots(ref ownership.Ref) func(context.Context) (Snapshot, 
 	var known KnownSecrets
 	return func(ctx context.Context) (_ Snapshot, err error) {
 		if known == nil {
-			if known, err = (Secrets{w.live}).Known(ctx, ref); err != nil {
+			if known, err = (ClusterSecrets{w.live}).Known(ctx, ref); err != nil {
 				return Snapshot{Ref: ref}, err
 			}
 		}

@@ -118,6 +118,7 @@ func (m *Manager) decide(ctx context.Context, r *request) error {
 	if err != nil {
 		return err
 	}
+	several := m.Management.Several(ctx)
 	return m.DB.Transact(ctx, func(tx *postgres.DB) error {
 		if err := tx.LockName(ctx, r.op.Organization, r.op.ClusterName); err != nil {
 			return err
@@ -128,7 +129,7 @@ func (m *Manager) decide(ctx context.Context, r *request) error {
 		}
 		c, err := postgres.Optional(tx.Clusters.Lock(ctx, r.op.Organization, r.op.ClusterName))
 		if c != nil {
-			err = c.Matches(r.Origin.IfMatch)
+			err = cmp.Or(c.Matches(r.Origin.IfMatch), refuseIfAlone(ctx, tx, c))
 		}
 		// A kind that makes clusters checks the status itself, because it may have more to say about a name that is taken.
 		if err == nil && !slices.Contains(kind.StartsFrom, noCluster) {
@@ -143,7 +144,9 @@ func (m *Manager) decide(ctx context.Context, r *request) error {
 		}
 		accepted := &r.op.Acceptance
 		accepted.Operation, accepted.Name, accepted.Organization = r.op.ID, r.op.ClusterName, r.op.Organization
-		accepted.Deadlines = m.Deadlines
+		if accepted.Deadlines = m.Deadlines; several && accepted.MoveTo == "" {
+			accepted.TaskQueue = TaskQueueOf(m.Temporal.TaskQueue, accepted.Management)
+		}
 		if err := r.record(ctx, tx); err != nil || !kind.Exclusive {
 			return err
 		}

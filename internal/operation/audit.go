@@ -45,6 +45,9 @@ func audit(ctx context.Context, tx *postgres.DB, op postgres.Operation) error {
 		event.Rollout = name
 	}
 	details := strings.Fields(accepted.Maintenance.Action + " " + cmp.Or(accepted.Host, accepted.Role) + " " + accepted.Restore.Backup)
+	if accepted.MoveTo != "" {
+		details = append(details, "from "+accepted.Management+" to "+accepted.MoveTo)
+	}
 	for _, change := range accepted.Changes {
 		details = append(details, change.Summary)
 	}

@@ -71,7 +71,7 @@ func (r *request) checkOwnEtcd(ctx context.Context, c postgres.Cluster) error {
 	if c.Resolved.Imported {
 		return failure.New(failure.WrongStatus, refusal, c.Name, "it was imported, so Slipway does not have the authority of its etcd")
 	}
-	s, err := r.Management.Clusters.Snapshot(ctx, c.Ref())
+	s, err := r.Management.Of(c).Clusters.Snapshot(ctx, c.Ref())
 	switch config, isKubeadm := s.KubeadmConfig(); {
 	case err != nil:
 		return err

@@ -90,7 +90,7 @@ func admitChange(ctx context.Context, r *request) (decision, error) {
 		return c, plan, err
 	}
 	reviewed, plan, err := review(r.DB, seen)
-	if err == nil {
+	if fresh.Management = plan.Management; err == nil {
 		r.op.Acceptance.Warnings, err = r.Reviewer.Verify(ctx, plan)
 	}
 	return func(ctx context.Context, tx *postgres.DB, c *postgres.Cluster) error {
@@ -155,6 +155,11 @@ func takeFile(ctx context.Context, tx *postgres.DB, c *postgres.Cluster, spec cl
 func (r *request) takeChange(ctx context.Context, tx *postgres.DB, c *postgres.Cluster, spec cluster.Spec, v planner.Plan) error {
 	if c.Paused && slices.ContainsFunc(v.Steps, func(s planner.Step) bool { return len(s.Roles) > 0 }) {
 		return failure.New(failure.WrongStatus, "%s is paused, so its machines cannot change; run slipway resume %[1]s first", c.Name)
+	}
+	if c.Status == "" {
+		if err := placeIn(ctx, tx, c, v.Management); err != nil {
+			return err
+		}
 	}
 	r.op.Acceptance.Recovers, r.op.Acceptance.InWindow = c.Status == cluster.UpdateError, r.Origin.InWindow && !v.Building
 	r.op.Acceptance.Backup = backupBefore(v, r.op.Acceptance.Recovers)

@@ -82,7 +82,7 @@ func admitDelete(ctx context.Context, r *request) (decision, error) {
 	if seen == nil {
 		err = r.awaitEarlierCreate(ctx)
 	} else if !cluster.DeleteBegun(seen.Status) {
-		plan, refusal := r.Reviewer.ReviewDelete(ctx, *seen, in.Options())
+		plan, refusal := r.PlanDelete(ctx, *seen, in)
 		r.op.Acceptance.HostCount = len(plan.Hosts)
 		r.op.Acceptance.Warnings, err = plan.Warnings, cmp.Or(refusal, r.mayCleanUp(ctx, *seen))
 	}
@@ -94,11 +94,26 @@ func admitDelete(ctx context.Context, r *request) (decision, error) {
 		if seen == nil || seen.ID != c.ID {
 			return errors.New("the cluster has just been accepted")
 		}
-		if err := admission.CheckProtection(*c); err != nil {
+		if err := cmp.Or(admission.CheckProtection(*c), r.checkManagesNothing(ctx, tx, *c)); err != nil {
 			return err
 		}
 		return r.takeForDelete(ctx, tx, c, in.Force)
 	}, err
+}
+
+// checkManagesNothing refuses the delete of a management cluster that is in use. No flag gets past it.
+func (m *Manager) checkManagesNothing(ctx context.Context, tx *postgres.DB, c postgres.Cluster) error {
+	registered, err := postgres.Optional(tx.ManagementClusters.LockOfCluster(ctx, c.ID))
+	if registered == nil || cluster.DeleteBegun(c.Status) {
+		return err
+	}
+	return m.Management.CheckDispensable(ctx, tx, *registered)
+}
+
+// PlanDelete says what a delete would remove, or why it would be refused.
+func (m *Manager) PlanDelete(ctx context.Context, c postgres.Cluster, in DeleteInput) (resource.DeletePlan, error) {
+	plan, refusal := m.Reviewer.ReviewDelete(ctx, c, in.Options())
+	return plan, cmp.Or(m.checkManagesNothing(ctx, m.DB, c), refusal)
 }
 
 // mayCleanUp refuses the delete of onFailure where the cluster may be in use. A restore brings back
@@ -110,7 +125,7 @@ func (r *request) mayCleanUp(ctx context.Context, c postgres.Cluster) error {
 	} else if r.op.RequestedAt.Sub(r.Origin.FailedAt) > staleFailure {
 		return failure.New(failure.Protected, kept, c.Name, "its deadline passed while Slipway was not running")
 	}
-	built, err := r.Management.Clusters.Built(ctx, c.Ref())
+	built, err := r.Management.Of(c).Clusters.Built(ctx, c.Ref())
 	if built {
 		return failure.New(failure.Protected, kept, c.Name, "it has run before")
 	}

@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/model/document"
@@ -21,6 +20,7 @@ import (
 	"github.com/slipway/slipway/internal/model/planner"
 	"github.com/slipway/slipway/internal/model/resource"
 	"github.com/slipway/slipway/internal/operation/inspect"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/storage/postgres"
 	"github.com/slipway/slipway/internal/workload"
 )
@@ -55,7 +55,7 @@ func init() {
 			})
 		},
 		cleanUp: func(ctx context.Context, m *Manager, op postgres.Operation) error {
-			return m.Management.Kubeconfigs.Unstage(ctx, op.Acceptance.Import.KubeconfigSecret)
+			return m.Management.Home.Imports.Unstage(ctx, op.Acceptance.Import.KubeconfigSecret)
 		},
 	})
 }
@@ -90,9 +90,13 @@ func admitImport(ctx context.Context, r *request) (decision, error) {
 	}
 	health, uid := resource.Health{State: resource.Unknown}, ""
 	if in.Gateway {
-		_, err = r.Management.Gateway.Server()
+		_, err = r.Management.Home.Gateway.Server()
 	} else {
 		health, uid, err = r.inspectImport(ctx, seen)
+	}
+	var placed string
+	if err == nil && seen == nil {
+		placed, err = r.Reviewer.Place(ctx, r.DB, spec.Organization, "", nil)
 	}
 	return func(ctx context.Context, tx *postgres.DB, c *postgres.Cluster) error {
 		if err := errors.Join(tx.Organizations.LockShared(ctx, spec.Organization, ""), tx.LockName(ctx, "", uid)); err != nil {
@@ -105,9 +109,14 @@ func admitImport(ctx context.Context, r *request) (decision, error) {
 			ID: ownership.NewID(), Organization: spec.Organization, Name: spec.Name,
 			Generation: 1, KubeUID: uid, Health: health, CreatedAt: r.op.RequestedAt,
 		})
+		if c.Status == "" {
+			if err := placeIn(ctx, tx, c, placed); err != nil {
+				return err
+			}
+		}
 		c.Status, c.Spec = cluster.Pending, spec
 		if c.Resolved, _ = cluster.ResolveImported(spec, nil); in.Gateway {
-			c.Resolved.Connection, r.op.Acceptance.Import.KubeconfigSecret = cluster.ConnectGateway, r.Management.Kubeconfigs.Staged(c.ID)
+			c.Resolved.Connection, r.op.Acceptance.Import.KubeconfigSecret = cluster.ConnectGateway, r.Management.Home.Imports.Staged(c.ID)
 		}
 		r.hold(c)
 		if err := tx.Clusters.Save(ctx, *c); err != nil {
@@ -149,7 +158,7 @@ func AlreadyImported(twin postgres.Cluster, organization string) error {
 
 // inspectImport reads the version, the nodes and the identity of the cluster to import.
 func (r *request) inspectImport(ctx context.Context, seen *postgres.Cluster) (resource.Health, string, error) {
-	config, err := ImportKubeconfig(ctx, r.Management.Kubeconfigs, r.op.Acceptance.Import, seen)
+	config, err := ImportKubeconfig(ctx, r.Management, r.op.Acceptance.Import, seen)
 	if err != nil {
 		return resource.Health{}, "", err
 	}
@@ -184,12 +193,12 @@ func (r *request) inspectImport(ctx context.Context, seen *postgres.Cluster) (re
 // ImportKubeconfig returns the kubeconfig in the Secret that an import names, or on a retry that names
 // none, the one that the first try kept.
 func ImportKubeconfig(
-	ctx context.Context, stored management.Kubeconfigs, in contract.ImportSource, c *postgres.Cluster,
+	ctx context.Context, stored *registry.Registry, in contract.ImportSource, c *postgres.Cluster,
 ) (kubeconfig.Config, error) {
 	if in.KubeconfigSecret.Name != "" {
-		return stored.Read(ctx, in.KubeconfigSecret)
+		return stored.Home.Imports.Read(ctx, in.KubeconfigSecret)
 	}
-	config, err := stored.Get(ctx, c.Ref())
+	config, err := stored.Of(*c).Kubeconfigs.Get(ctx, c.Ref())
 	if failure.ReasonOf(err) != "" {
 		err = failure.New(failure.NotFound, "the import of %s stopped before its kubeconfig was kept; run slipway import again", c.Name)
 	}

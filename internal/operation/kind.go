@@ -25,6 +25,8 @@ type Kind struct {
 
 	// Exclusive operations hold their cluster, so only one runs at a time. The others run beside it.
 	Exclusive bool
+	// Alone is for an exclusive kind beside which nothing runs, not even a delete.
+	Alone bool
 	// StartsFrom lists the statuses that the cluster may have. With noCluster, the name may be free.
 	StartsFrom []cluster.Status
 	// EndsIn is the cluster's status after a success. It is empty if the status stays.

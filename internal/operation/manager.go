@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"log/slog"
 
-	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/model/resource"
 	"github.com/slipway/slipway/internal/operation/admission"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/operation/temporalclient"
 	"github.com/slipway/slipway/internal/platform/telemetry"
 	"github.com/slipway/slipway/internal/storage/postgres"
@@ -18,7 +18,7 @@ import (
 // A Manager accepts and ends the operations of one installation.
 type Manager struct {
 	DB         *postgres.DB
-	Management *management.Client
+	Management *registry.Registry
 	Temporal   *temporalclient.Client
 	Reviewer   admission.Reviewer
 	Telemetry  *telemetry.Telemetry

@@ -13,6 +13,9 @@ const (
 // Rollout takes many clusters through one change. It is not an operation: it has no cluster, and a record of its own.
 const Rollout = "Rollout"
 
+// TaskQueueOf returns the one for the short steps of a management cluster's clusters, so that a slow one uses up no other's slots.
+func TaskQueueOf(taskQueue, management string) string { return taskQueue + "@" + management }
+
 // ScheduleID returns the ID of the Schedule that starts a workflow for the installation of a task queue.
 func ScheduleID(taskQueue, workflow string) string {
 	return taskQueue + "-" + map[string]string{

@@ -65,11 +65,11 @@ func (r *request) checkAssignment(ctx context.Context, c postgres.Cluster, in As
 	if err != nil {
 		return err
 	}
-	host, err := r.Management.HostPools.Get(ctx, pool, in.Host)
+	host, err := r.Management.Home.HostPools.Get(ctx, pool, in.Host)
 	if err != nil {
 		return err
 	}
-	inCluster, err := r.Management.Hosts.List(ctx, c.Ref())
+	inCluster, err := r.Management.Of(c).Hosts.List(ctx, c.Ref())
 	if err != nil {
 		return err
 	}
@@ -107,5 +107,5 @@ func returnSurplus(ctx context.Context, m *Manager, c postgres.Cluster, all []ho
 	if err != nil {
 		return err
 	}
-	return m.Management.Hosts.Release(ctx, management.Surplus(all, revision.State.Sizes()), false)
+	return m.Management.Of(c).Hosts.Release(ctx, management.Surplus(all, revision.State.Sizes()), false)
 }

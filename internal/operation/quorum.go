@@ -21,7 +21,7 @@ import (
 func (m *Manager) snapshotUnderLock(ctx context.Context, c postgres.Cluster) (management.Snapshot, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	return m.Management.Clusters.Snapshot(ctx, c.Ref())
+	return m.Management.Of(c).Clusters.Snapshot(ctx, c.Ref())
 }
 
 // CheckHostRemoval refuses to take a host out of service where the cluster could not do without it.

@@ -25,11 +25,12 @@ func releaseNodes(ctx context.Context, m *Manager, op postgres.Operation) error 
 	if c == nil || c.Holder != op.ID {
 		return err
 	}
-	all, err := m.Management.Hosts.List(ctx, c.Ref())
+	mgmt := m.Management.Of(*c)
+	all, err := mgmt.Hosts.List(ctx, c.Ref())
 	for _, h := range all {
-		err = errors.Join(err, m.Management.Hosts.WithdrawTask(ctx, h))
+		err = errors.Join(err, mgmt.Hosts.WithdrawTask(ctx, h))
 	}
-	if err := errors.Join(err, m.Management.Clusters.EndRecording(ctx, c.Ref()), returnSurplus(ctx, m, *c, all)); err != nil {
+	if err := errors.Join(err, mgmt.Clusters.EndRecording(ctx, c.Ref()), returnSurplus(ctx, m, *c, all)); err != nil {
 		return err
 	}
 	inPlace := slices.ContainsFunc(accepted.Changes, func(c contract.Change) bool { return len(c.InPlace) > 0 })

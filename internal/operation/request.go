@@ -3,6 +3,7 @@ package operation
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -99,7 +100,16 @@ func (r *request) attach(c *postgres.Cluster) {
 	r.op.ClusterID = c.ID
 	accepted := &r.op.Acceptance
 	accepted.ClusterID, accepted.Status, accepted.Imported, accepted.OwnHosts = c.ID, c.Status, c.Resolved.Imported, c.Resolved.OwnHosts()
-	accepted.Gateway = c.Resolved.Gateway()
+	accepted.Gateway, accepted.Management = c.Resolved.Gateway(), c.Management
+}
+
+// placeIn gives a new cluster its management cluster, which cannot be removed or drained until the transaction ends.
+func placeIn(ctx context.Context, tx *postgres.DB, c *postgres.Cluster, name string) error {
+	m, err := tx.ManagementClusters.LockShared(ctx, name)
+	if c.Management = name; err != nil {
+		return fmt.Errorf("the management cluster %s: %w", name, err)
+	}
+	return m.CheckOpen()
 }
 
 // refuseIfHeld refuses a request for a cluster that another operation has, and says which.
@@ -114,6 +124,18 @@ func refuseIfHeld(ctx context.Context, db *postgres.DB, c *postgres.Cluster) err
 	return failure.New(failure.Busy,
 		"%s is held by the operation %s (%s, requested by %s at %s); wait for it, or run slipway cancel %[1]s",
 		c.Name, holder.ID, holder.Kind, holder.Requester, holder.RequestedAt.UTC().Format(time.RFC3339))
+}
+
+// refuseIfAlone refuses any request for a cluster that an operation has to itself.
+func refuseIfAlone(ctx context.Context, db *postgres.DB, c *postgres.Cluster) error {
+	if c == nil || c.Holder == "" {
+		return nil
+	}
+	holder, err := postgres.Optional(db.Operations.Get(ctx, c.Holder))
+	if holder == nil || !KindOf(holder.Kind).Alone {
+		return err
+	}
+	return refuseIfHeld(ctx, db, c)
 }
 
 // refuseIfDeleteCameFirst refuses a new cluster whose delete was asked for before the create was looked at.

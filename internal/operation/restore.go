@@ -99,6 +99,11 @@ func refuseDuringRestore(ctx context.Context, db *postgres.DB, c postgres.Cluste
 		"the restore of %s has stopped halfway; finish it with slipway retry %[1]s, or restore another backup", c.Name)
 }
 
+func (m *Manager) managesItself(ctx context.Context, c postgres.Cluster) bool {
+	records, _ := m.Management.Records(ctx)
+	return slices.ContainsFunc(records, func(r postgres.ManagementCluster) bool { return r.Name == c.Management && r.ClusterID == c.ID })
+}
+
 // ReviewRestore says what a restore would do, or why it would be refused. c is nil if no cluster has the name.
 func (m *Manager) ReviewRestore(ctx context.Context, c *postgres.Cluster, in RestoreInput, id string) (admission.Restore, error) {
 	stopped, err := stoppedRestore(ctx, m.DB, c)
@@ -111,6 +116,9 @@ func (m *Manager) ReviewRestore(ctx context.Context, c *postgres.Cluster, in Res
 		err = failure.New(failure.WrongStatus, "%s is %s; finish that with slipway delete %[1]s, and then restore it", c.Name, c.Status)
 	case c.Holder != "":
 		err = refuseIfHeld(ctx, m.DB, c)
+	case m.managesItself(ctx, *c):
+		err = failure.New(failure.WrongStatus, "%s is its own management cluster, so a restore would undo Slipway's own work in it; "+
+			"move it to another first, or see \"Restore by hand\" in docs/cluster-backups.md", c.Name)
 	case cluster.NeverRan(c.Status) && stopped == nil:
 		err = failure.New(failure.WrongStatus, "this %s has never run; to bring back an earlier cluster of its name, delete it first",
 			c.Name)
@@ -241,9 +249,10 @@ func releaseSnapshot(ctx context.Context, m *Manager, op postgres.Operation) err
 	if c == nil || c.Holder != op.ID {
 		return err
 	}
-	all, err := m.Management.Hosts.List(ctx, c.Ref())
+	mgmt := m.Management.Of(*c)
+	all, err := mgmt.Hosts.List(ctx, c.Ref())
 	for _, h := range all {
-		err = errors.Join(err, m.Management.Hosts.WithdrawTask(ctx, h), m.Management.Hosts.WithdrawRestore(ctx, h))
+		err = errors.Join(err, mgmt.Hosts.WithdrawTask(ctx, h), mgmt.Hosts.WithdrawRestore(ctx, h))
 	}
-	return errors.Join(err, m.Management.Secrets.DeleteSnapshotKey(ctx, c.Ref()))
+	return errors.Join(err, mgmt.ClusterSecrets.DeleteSnapshotKey(ctx, c.Ref()))
 }

@@ -7,7 +7,7 @@ metadata:
 rules:
   - apiGroups: {{ toJson $groups }}
     resources: ["*"]
-    verbs: [get, list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch, create, delete]
@@ -21,6 +21,29 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterrolebindings]
     verbs: [list, delete]
+  # For moves: to find the providers' kinds, to copy hosts' heartbeats and tombstones, and to give hosts their certificates.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list]
+  - apiGroups: [clusterctl.cluster.x-k8s.io]
+    resources: [providers]
+    verbs: [list]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, create, update, patch, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: [get, create, update, patch, delete]
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests]
+    verbs: [get, create, delete]
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests/approval]
+    verbs: [update]
+  - apiGroups: [certificates.k8s.io]
+    resources: [signers]
+    resourceNames: [kubernetes.io/kube-apiserver-client]
+    verbs: [approve]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -41,6 +64,9 @@ rules:
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
+  - apiGroups: [clusterctl.cluster.x-k8s.io]
+    resources: [providers]
+    verbs: [list]
 ---
 # Organizations' secrets, and kubeconfigs that wait to be imported.
 apiVersion: rbac.authorization.k8s.io/v1

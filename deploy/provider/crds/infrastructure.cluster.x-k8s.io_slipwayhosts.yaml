@@ -86,7 +86,7 @@ spec:
                   clusterName:
                     type: string
                   enrolled:
-                    description: Enrolled is set once the provider has made the second
+                    description: Enrolled is set once a worker has made the second
                       SlipwayHost.
                     type: boolean
                   id:
@@ -174,6 +174,37 @@ spec:
                 description: MarkNamespace is where the host looks for its tombstone
                   once it is refused this object.
                 type: string
+              move:
+                description: Move is the management cluster that the host's cluster
+                  is about to go to.
+                properties:
+                  certificate:
+                    description: Certificate is the host's there, in PEM, once its
+                      request has been signed.
+                    type: string
+                  id:
+                    type: string
+                  server:
+                    description: 'A Server is where a host reaches the management
+                      cluster''s API: directly, or through the gateway.'
+                    properties:
+                      ca:
+                        description: CA has the PEM certificates to trust, in place
+                          of the system's.
+                        type: string
+                      name:
+                        description: Name is the one in the server's certificate,
+                          if that is not the URL's.
+                        type: string
+                      url:
+                        type: string
+                    required:
+                    - url
+                    type: object
+                required:
+                - id
+                - server
+                type: object
               pool:
                 description: Pool is set on a cluster's host that has come from a
                   pool.
@@ -685,6 +716,30 @@ spec:
                       of its commands, without secrets.
                     maxLength: 16384
                     type: string
+                  move:
+                    description: A MoveReport says how far a host is with a Move.
+                      It passes once the host has saved its certificate.
+                    properties:
+                      id:
+                        maxLength: 64
+                        type: string
+                      message:
+                        maxLength: 1024
+                        type: string
+                      outcome:
+                        description: Outcome is how a check ended. Only Fail keeps
+                          a host from being claimed.
+                        enum:
+                        - pass
+                        - warn
+                        - fail
+                        - skipped
+                        type: string
+                      request:
+                        description: Request asks for the certificate, in PEM.
+                        maxLength: 4096
+                        type: string
+                    type: object
                   node:
                     description: A NodeReport is what the last Update has made of
                       a node. It is zero for a node that is as it joined.

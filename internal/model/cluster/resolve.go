@@ -91,6 +91,8 @@ func Resolve(s Spec, o Offer) (Resolved, document.Problems) {
 	r := Resolved{Spec: Clone(s), Provider: o.Template.Provider}
 	r.Organization, r.Template, r.TemplateRevision = Owner(s), cmp.Or(s.Template, HostsProvider), o.Template.Revision
 	r.Install, r.OnFailure = cmp.Or(s.Install, "auto"), cmp.Or(s.OnFailure, "keep")
+	// The record says where the cluster is. Its manifests are the same anywhere.
+	r.ManagementCluster = ""
 	if r.Version = o.Before.KeptVersion(s); r.Version == "" {
 		r.Version = v.chooseVersion(o, o.Before.askedVersion(s), s.Channel)
 	}

@@ -26,6 +26,8 @@ type Resolved struct {
 	// Via lists the versions that an upgrade passes through on its way to Version.
 	Via      []string `json:"-"`
 	Imported bool     `json:"imported,omitempty"`
+	// AdoptedIn is the namespace of a cluster that Slipway has adopted, and that others may share.
+	AdoptedIn string `json:"adoptedIn,omitempty"`
 }
 
 // A ResolvedPool holds all that its machines are made from, the cluster's share included.

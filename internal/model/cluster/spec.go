@@ -12,6 +12,8 @@ import (
 // Names and values with a fixed meaning.
 const (
 	DefaultOrganization = "default"
+	// DefaultManagement is the name of the management cluster that an installation begins with.
+	DefaultManagement = "default"
 	// HostsProvider is the provider of own hosts, and the name of the default template.
 	HostsProvider    = "hosts"
 	ControlPlaneRole = "control-plane"
@@ -35,6 +37,7 @@ type Spec struct {
 	Template            string            `json:"template,omitempty" doc:"The stack template. Default: hosts. Fixed."`
 	TemplateRevision    string            `json:"templateRevision,omitempty" doc:"Pins a revision of the template and the installation's defaults. Without it, a cluster keeps its revision until its next upgrade."`
 	CloudAccount        string            `json:"cloudAccount,omitempty" doc:"One of the organization's cloud accounts, for the template's provider. Fixed."`
+	ManagementCluster   string            `json:"managementCluster,omitempty" doc:"The management cluster that a new cluster goes to. Default: the organization's, or the one with the most room. Afterwards, only slipway move changes that."`
 	Version             string            `json:"version,omitempty" doc:"A Kubernetes version such as v1.34.3, or 1.34 for its newest patch. Default: the newest that slipway versions lists. A cluster keeps a version that still matches."`
 	Channel             string            `json:"channel,omitempty" doc:"The template's release channel that the version must be in."`
 	ControlPlane        ControlPlane      `json:"controlPlane,omitzero"`

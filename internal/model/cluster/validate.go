@@ -40,6 +40,7 @@ func Validate(s Spec) document.Problems {
 	v.name("name", s.Name, MaxName)
 	for field, name := range sorted(map[string]string{
 		"organization": s.Organization, "template": s.Template, "cloudAccount": s.CloudAccount, "channel": s.Channel,
+		"managementCluster": s.ManagementCluster,
 	}) {
 		if name != "" {
 			v.name(field, name, MaxName)

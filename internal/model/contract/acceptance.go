@@ -17,6 +17,9 @@ type Acceptance struct {
 	Status    cluster.Status `json:"status"`
 	Warnings  []string       `json:"warnings,omitempty"`
 	Deadlines Deadlines      `json:"deadlines"`
+	// Management is the cluster's management cluster. Where there are several, TaskQueue is that one's own, for the short steps.
+	Management string `json:"management,omitempty"`
+	TaskQueue  string `json:"taskQueue,omitempty"`
 
 	Imported bool `json:"imported,omitempty"`
 	OwnHosts bool `json:"ownHosts,omitempty"`
@@ -54,6 +57,8 @@ type Acceptance struct {
 	Maintenance Maintenance `json:"maintenance,omitzero"`
 	Backup      Backup      `json:"backup,omitzero"`
 	Restore     Restore     `json:"restore,omitzero"`
+	// MoveTo is the management cluster that a move goes to.
+	MoveTo string `json:"moveTo,omitempty"`
 }
 
 // Backup is the one that an operation takes. It is zero if it takes none.

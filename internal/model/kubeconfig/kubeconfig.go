@@ -90,7 +90,7 @@ func Parse(data []byte, context string) (Config, error) {
 	case cluster == nil || user == nil:
 		return Config{}, invalid("lacks the cluster or the user of the context %q", context)
 	case user.Exec != nil || user.AuthProvider != nil:
-		return Config{}, invalid("gets its credential from a plugin, which the server never runs; import with --service-account, which " +
+		return Config{}, invalid("gets its credential from a plugin, which the server never runs; use --service-account, which " +
 			"runs it on your machine, or give the user a token")
 	case cluster.CertificateAuthority+user.ClientCertificate+user.ClientKey+user.TokenFile != "":
 		return Config{},

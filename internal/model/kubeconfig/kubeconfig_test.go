@@ -42,7 +42,7 @@ func TestOnlyTheChosenContextIsKept(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for _, c := range []struct{ old, new, want string }{
-		{"current-context: b", "current-context: a", "never runs; import with --service-account"},
+		{"current-context: b", "current-context: a", "never runs; use --service-account"},
 		{"current-context: b", "", "no current context; choose one with --context: a, b"},
 		{"current-context: b", "current-context: c", `no context "c"`},
 		{"token:", "auth-provider: {name: oidc}, token:", "never runs"},

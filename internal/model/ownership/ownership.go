@@ -31,6 +31,9 @@ func NewID() string { return "c" + strings.ToLower(rand.Text()[:9]) }
 // Namespace returns where a cluster's objects are in the management cluster.
 func Namespace(name, id string) string { return "slipway-" + name + "-" + id }
 
+// IDIn returns the ID that Namespace has made a name from.
+func IDIn(namespace string) string { return namespace[strings.LastIndex(namespace, "-")+1:] }
+
 // HostCredentials returns the name of the Secret that a cluster's hosts read their passwords from.
 func HostCredentials(cluster string) string { return cluster + "-host-credentials" }
 

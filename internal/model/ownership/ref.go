@@ -1,6 +1,7 @@
 package ownership
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"strings"
@@ -13,10 +14,17 @@ import (
 )
 
 // A Ref names one cluster.
-type Ref struct{ Organization, Name, ID string }
+type Ref struct {
+	Organization, Name, ID string
+	// AdoptedIn is the namespace of an adopted cluster. That is not Slipway's, and may have other clusters.
+	AdoptedIn string
+}
 
 // Namespace returns where the cluster's objects are in the management cluster.
-func (r Ref) Namespace() string { return Namespace(r.Name, r.ID) }
+func (r Ref) Namespace() string { return cmp.Or(r.AdoptedIn, Namespace(r.Name, r.ID)) }
+
+// Adopted reports whether the cluster's namespace is not Slipway's own.
+func (r Ref) Adopted() bool { return r.AdoptedIn != "" }
 
 // Key returns the key of the objects that are named for the cluster, such as its Cluster.
 func (r Ref) Key() types.NamespacedName {

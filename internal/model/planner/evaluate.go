@@ -45,6 +45,8 @@ type Plan struct {
 	// Secrets names those that the steps need.
 	Secrets  []string
 	Warnings []string
+	// Management is the management cluster that has the cluster, or is to. Evaluate leaves it empty.
+	Management string
 }
 
 // Upgrades reports whether the plan takes a control plane that runs to a newer version.

@@ -8,10 +8,11 @@ import (
 
 // An Organization owns clusters, secrets, cloud accounts and tokens.
 type Organization struct {
-	Name         string                `json:"name"`
-	Description  string                `json:"description,omitempty"`
-	AddressPools []cluster.AddressPool `json:"addressPools,omitempty" doc:"Clusters that leave a range out get one from here."`
-	CreatedAt    time.Time             `json:"createdAt,omitzero" readOnly:"true"`
+	Name              string                `json:"name"`
+	Description       string                `json:"description,omitempty"`
+	AddressPools      []cluster.AddressPool `json:"addressPools,omitempty" doc:"Clusters that leave a range out get one from here."`
+	ManagementCluster string                `json:"managementCluster,omitempty" doc:"Where its new clusters go, unless their files say. Default: wherever there is most room."`
+	CreatedAt         time.Time             `json:"createdAt,omitzero" readOnly:"true"`
 }
 
 // Access is a role in an organization, or over all of them.

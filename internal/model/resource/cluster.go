@@ -21,37 +21,38 @@ type Page[T any] struct {
 
 // A Cluster is a cluster's record.
 type Cluster struct {
-	ID             string              `json:"id" doc:"Unique for all time, where a name can be used again."`
-	Name           string              `json:"name"`
-	DisplayName    string              `json:"displayName,omitempty"`
-	Organization   string              `json:"organization"`
-	Status         cluster.Status      `json:"status"`
-	Labels         map[string]string   `json:"labels,omitempty"`
-	Imported       bool                `json:"imported,omitempty"`
-	Paused         bool                `json:"paused,omitempty"`
-	Gateway        bool                `json:"gateway,omitempty" doc:"The cluster is reached through a tunnel."`
-	OwnHosts       bool                `json:"ownHosts,omitempty" doc:"The cluster runs on hosts that enrol."`
-	Template       string              `json:"template,omitempty"`
-	Version        string              `json:"version,omitempty" doc:"The exact version that the file resolves to, or that an imported cluster runs."`
-	RunningVersion string              `json:"runningVersion,omitempty" doc:"The oldest version that its API server or a kubelet ran at the last health check."`
-	NewerVersion   string              `json:"newerVersion,omitempty" doc:"The newest version of the cluster's channel, if that is newer."`
-	Deprecation    string              `json:"deprecation,omitempty" doc:"The template's notice on the version, or else the warning of its end of life."`
-	EndOfLife      string              `json:"endOfLife,omitempty" format:"date" doc:"That of the oldest version that the cluster runs, if Slipway knows it."`
-	Support        kubeversion.Support `json:"support,omitempty" enum:"supported,ending,ended" doc:"ending is the last 60 days before that."`
-	Network        cluster.Network     `json:"network,omitzero" doc:"The ranges that the cluster has been given."`
-	Interface      string              `json:"interface,omitempty" doc:"The hosts' network interface, if the file or a default names one."`
-	Health         Health              `json:"health"`
-	Backup         BackupStatus        `json:"backup,omitzero" doc:"Left out if the cluster has no backup location, and has never been backed up."`
-	Addons         []ClusterAddon      `json:"addons,omitempty" doc:"Those that the file and its template ask for. Left out of lists."`
-	Spec           cluster.Spec        `json:"spec" doc:"The file as it was last accepted."`
-	ETag           string              `json:"etag" doc:"For If-Match. It changes when spec does."`
-	Revision       int                 `json:"revision"`
-	Repository     string              `json:"repository,omitempty"`
-	Namespace      string              `json:"namespace" doc:"Where the cluster's objects are in the management cluster."`
-	Operation      *Operation          `json:"operation,omitempty" doc:"The operation that has the cluster, or last had it. Left out of lists."`
-	CreatedAt      time.Time           `json:"createdAt"`
-	UpdatedAt      time.Time           `json:"updatedAt"`
-	DeletedAt      *time.Time          `json:"deletedAt,omitempty"`
+	ID                string              `json:"id" doc:"Unique for all time, where a name can be used again."`
+	Name              string              `json:"name"`
+	DisplayName       string              `json:"displayName,omitempty"`
+	Organization      string              `json:"organization"`
+	Status            cluster.Status      `json:"status"`
+	Labels            map[string]string   `json:"labels,omitempty"`
+	Imported          bool                `json:"imported,omitempty"`
+	Paused            bool                `json:"paused,omitempty"`
+	Gateway           bool                `json:"gateway,omitempty" doc:"The cluster is reached through a tunnel."`
+	OwnHosts          bool                `json:"ownHosts,omitempty" doc:"The cluster runs on hosts that enrol."`
+	Template          string              `json:"template,omitempty"`
+	Version           string              `json:"version,omitempty" doc:"The exact version that the file resolves to, or that an imported cluster runs."`
+	RunningVersion    string              `json:"runningVersion,omitempty" doc:"The oldest version that its API server or a kubelet ran at the last health check."`
+	NewerVersion      string              `json:"newerVersion,omitempty" doc:"The newest version of the cluster's channel, if that is newer."`
+	Deprecation       string              `json:"deprecation,omitempty" doc:"The template's notice on the version, or else the warning of its end of life."`
+	EndOfLife         string              `json:"endOfLife,omitempty" format:"date" doc:"That of the oldest version that the cluster runs, if Slipway knows it."`
+	Support           kubeversion.Support `json:"support,omitempty" enum:"supported,ending,ended" doc:"ending is the last 60 days before that."`
+	Network           cluster.Network     `json:"network,omitzero" doc:"The ranges that the cluster has been given."`
+	Interface         string              `json:"interface,omitempty" doc:"The hosts' network interface, if the file or a default names one."`
+	Health            Health              `json:"health"`
+	Backup            BackupStatus        `json:"backup,omitzero" doc:"Left out if the cluster has no backup location, and has never been backed up."`
+	Addons            []ClusterAddon      `json:"addons,omitempty" doc:"Those that the file and its template ask for. Left out of lists."`
+	Spec              cluster.Spec        `json:"spec" doc:"The file as it was last accepted."`
+	ETag              string              `json:"etag" doc:"For If-Match. It changes when spec does."`
+	Revision          int                 `json:"revision"`
+	Repository        string              `json:"repository,omitempty"`
+	ManagementCluster string              `json:"managementCluster" doc:"The one that has the cluster now."`
+	Namespace         string              `json:"namespace" doc:"Where the cluster's objects are in the management cluster."`
+	Operation         *Operation          `json:"operation,omitempty" doc:"The operation that has the cluster, or last had it. Left out of lists."`
+	CreatedAt         time.Time           `json:"createdAt"`
+	UpdatedAt         time.Time           `json:"updatedAt"`
+	DeletedAt         *time.Time          `json:"deletedAt,omitempty"`
 }
 
 // A ClusterAddon is one of a cluster's add-ons.
@@ -112,15 +113,16 @@ func DriftOf(prefix string, drift []string) []string {
 
 // A Plan is what applying a file would do.
 type Plan struct {
-	Name         string      `json:"name"`
-	Organization string      `json:"organization"`
-	Action       Action      `json:"action" enum:"create,update,resume,wait,none"`
-	ETag         string      `json:"etag,omitempty" doc:"For If-Match, so that what is applied is what was planned."`
-	Steps        []PlanStep  `json:"steps,omitempty"`
-	Drift        []string    `json:"drift,omitempty" doc:"How the cluster differs from its commit. Applying the file corrects all entries but those that begin with node:."`
-	Warnings     []string    `json:"warnings,omitempty"`
-	Operation    string      `json:"operation,omitempty" doc:"The operation that has the cluster now."`
-	Overtaken    []Overtaken `json:"overtaken,omitempty" doc:"What the file would undo. It is then refused, unless the request says that this is meant."`
+	Name              string      `json:"name"`
+	Organization      string      `json:"organization"`
+	Action            Action      `json:"action" enum:"create,update,resume,wait,none"`
+	ManagementCluster string      `json:"managementCluster,omitempty" doc:"Where a new cluster would go now, if there are several."`
+	ETag              string      `json:"etag,omitempty" doc:"For If-Match, so that what is applied is what was planned."`
+	Steps             []PlanStep  `json:"steps,omitempty"`
+	Drift             []string    `json:"drift,omitempty" doc:"How the cluster differs from its commit. Applying the file corrects all entries but those that begin with node:."`
+	Warnings          []string    `json:"warnings,omitempty"`
+	Operation         string      `json:"operation,omitempty" doc:"The operation that has the cluster now."`
+	Overtaken         []Overtaken `json:"overtaken,omitempty" doc:"What the file would undo. It is then refused, unless the request says that this is meant."`
 }
 
 // Overtaken is a field that a rollout or an automatic patch has changed, and that a file still has as it was.

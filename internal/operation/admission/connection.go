@@ -14,7 +14,7 @@ import (
 
 // checkTunnels refuses what needs the gateway in an installation that takes no tunnels.
 func (r Reviewer) checkTunnels(v planner.Plan, problems *document.Problems) {
-	if r.Management.Gateway.Settings.HasTunnels() || !v.Resolved.OwnHosts() {
+	if r.Management.Home.Gateway.Settings.HasTunnels() || !v.Resolved.OwnHosts() {
 		return
 	}
 	if v.Resolved.Gateway() {

@@ -30,7 +30,7 @@ func (r Reviewer) ReviewDelete(ctx context.Context, c postgres.Cluster, in Delet
 	if plan.Imported {
 		return plan, CheckProtection(c)
 	}
-	snapshot, err := r.Management.Clusters.Snapshot(ctx, c.Ref())
+	snapshot, err := r.Management.Of(c).Clusters.Snapshot(ctx, c.Ref())
 	if err != nil {
 		return plan, err
 	}

@@ -51,7 +51,7 @@ func (r Reviewer) ReviewRestore(ctx context.Context, db *postgres.DB, c postgres
 	}
 	var authority string
 	if c.Installed {
-		authorities, err := r.Management.Secrets.Authorities(ctx, c.Ref())
+		authorities, err := r.Management.Of(c).ClusterSecrets.Authorities(ctx, c.Ref())
 		if authority = authorities.Digest(); err != nil {
 			return Restore{}, err
 		}
@@ -117,6 +117,9 @@ func (r Reviewer) reviewBuild(
 			c.Spec.Version = m.Version
 		}
 		c.Spec.Name, c.Spec.Organization = c.Name, c.Organization
+		if m, err := db.ManagementClusters.Get(ctx, c.Spec.ManagementCluster); err != nil || m.CheckOpen() != nil {
+			c.Spec.ManagementCluster = ""
+		}
 		// The location may have another name here.
 		if _, err := r.Locations.Get(ctx, c.Organization, c.Spec.Backup.Location); err != nil && c.Spec.Backup.Location != "" {
 			c.Spec.Backup.Location = restore.Plan.Backup.Location
@@ -193,7 +196,7 @@ func fitsBackup(is, was cluster.Resolved, m backup.Manifest) document.Problems {
 func (r Reviewer) reviewHosts(
 	ctx context.Context, db *postgres.DB, c postgres.Cluster, in resource.RestoreRequest, restore *Restore,
 ) error {
-	s, err := r.Management.Clusters.Snapshot(ctx, c.Ref())
+	s, err := r.Management.Of(c).Clusters.Snapshot(ctx, c.Ref())
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/catalog"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/document"
@@ -17,6 +16,7 @@ import (
 	"github.com/slipway/slipway/internal/model/render"
 	"github.com/slipway/slipway/internal/operation/inspect"
 	"github.com/slipway/slipway/internal/operation/locations"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/platform/dialguard"
 	"github.com/slipway/slipway/internal/storage/postgres"
 )
@@ -24,7 +24,7 @@ import (
 // A Reviewer checks requests against a running installation.
 type Reviewer struct {
 	Catalog    *catalog.Catalog
-	Management *management.Client
+	Management *registry.Registry
 	Inspector  inspect.Inspector
 	Versions   Versions
 	Locations  locations.Locations
@@ -80,7 +80,10 @@ func (r Reviewer) ReviewUpgrade(
 		}
 	}
 	plan, problems := planner.Evaluate(spec, known, facts)
-	return plan, failure.Refuse(problems)
+	if len(problems) > 0 {
+		return plan, failure.Refuse(problems)
+	}
+	return plan, r.place(ctx, db, c, &plan)
 }
 
 func gatherHistory(ctx context.Context, db *postgres.DB, c postgres.Cluster, f *planner.Facts) error {

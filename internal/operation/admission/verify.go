@@ -54,7 +54,7 @@ func (r Reviewer) verify(ctx context.Context, v planner.Plan, backedUp map[strin
 		slices.ContainsFunc(v.Resolved.Pools, func(p cluster.ResolvedPool) bool {
 			return len(p.Variables) > 0
 		})
-	rejections, err := r.Management.Manifests.DryRun(ctx,
+	rejections, err := r.Management.Named(v.Management).Manifests.DryRun(ctx,
 		management.ManifestSet{Ref: refOf(v), Objects: v.Final.Objects, Secrets: secrets}, try, !v.Building)
 	for _, rejection := range rejections {
 		problems.Add(blame(v.Resolved, rejection), "%s", rejection)
@@ -86,7 +86,7 @@ func (r Reviewer) checkHosts(ctx context.Context, v planner.Plan, problems *docu
 	if !v.Resolved.OwnHosts() || v.Building {
 		return nil
 	}
-	snapshot, err := r.Management.Clusters.Snapshot(ctx, refOf(v))
+	snapshot, err := r.Management.Named(v.Management).Clusters.Snapshot(ctx, refOf(v))
 	if cluster.Older(before.Version, v.Resolved.Version) {
 		for _, reason := range snapshot.UnfitFor(v.Resolved.Version, v.Resolved.Hosts.Preflight.Skip) {
 			problems.Add("version", "%s", reason)
@@ -103,7 +103,7 @@ func (r Reviewer) checkHosts(ctx context.Context, v planner.Plan, problems *docu
 }
 
 func refOf(v planner.Plan) ownership.Ref {
-	return ownership.Ref{Name: v.Resolved.Name, ID: v.Final.Values.ID}
+	return ownership.Ref{Name: v.Resolved.Name, ID: v.Final.Values.ID, AdoptedIn: v.Resolved.AdoptedIn}
 }
 
 // checkSecrets returns their values.
@@ -114,12 +114,12 @@ func (r Reviewer) checkSecrets(
 	entering, held := v.Final.SecretsInCluster(), v.Steps[0].Before.SecretsInCluster()
 	for _, name := range v.Secrets {
 		var err error
-		secrets[name], err = r.Management.Secrets.Value(ctx, v.Resolved.Organization, name)
+		secrets[name], err = r.Management.Home.Secrets.Value(ctx, v.Resolved.Organization, name)
 		if value, has := backedUp[name]; has && failure.ReasonOf(err) == failure.NotFound {
 			secrets[name], err = string(value), nil
 		}
 		if err == nil && slices.Contains(entering, name) {
-			err = r.Management.Secrets.MayEnterCluster(ctx, name, slices.Contains(held, name))
+			err = r.Management.Home.Secrets.MayEnterCluster(ctx, name, slices.Contains(held, name))
 		}
 		if failure.ReasonOf(err) != "" {
 			problems.Add("secretRef", "%v", err)
@@ -136,7 +136,7 @@ func (r Reviewer) checkRollback(ctx context.Context, v planner.Plan, problems *d
 	if !v.Steps[0].Resumes || !cluster.Older(v.Resolved.Version, given) {
 		return nil
 	}
-	snapshot, err := r.Management.Clusters.Snapshot(ctx, refOf(v))
+	snapshot, err := r.Management.Named(v.Management).Clusters.Snapshot(ctx, refOf(v))
 	if err == nil &&
 		(!snapshot.ControlPlaneRuns(v.Resolved.Version) || snapshot.Cluster != nil && snapshot.Cluster.Spec.Topology.IsDefined()) {
 		problems.Add("version",
@@ -170,7 +170,7 @@ func (r Reviewer) checkAgents(ctx context.Context, v planner.Plan, problems *doc
 	if v.Building || !slices.ContainsFunc(v.Steps, func(s planner.Step) bool { return len(s.Trials) > 0 }) {
 		return nil, nil
 	}
-	all, err := r.Management.Hosts.List(ctx, refOf(v))
+	all, err := r.Management.Named(v.Management).Hosts.List(ctx, refOf(v))
 	var warnings []string
 	for _, step := range v.Steps {
 		for _, role := range step.Trials {

@@ -3,7 +3,6 @@ package inspect
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"time"
 
@@ -18,9 +17,9 @@ import (
 // ReachImport connects to an imported cluster through its tunnel. The credential comes from the cluster, so it
 // has no say in what is dialled.
 func (i Inspector) ReachImport(ctx context.Context, c postgres.Cluster, config kubeconfig.Config) (*workload.Cluster, error) {
-	access, err := i.Management.Gateway.Access(ctx, c.Ref().Namespace())
+	access, err := i.Management.Of(c).Gateway.Access(ctx, c.Ref().Namespace())
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrManagementDown, err)
+		return nil, i.Management.Of(c).Down(ctx, err)
 	} else if access.ProxyURL == "" {
 		return nil, failure.New(failure.WrongStatus, "Slipway has no credential for the tunnel of %s; see slipway get %[1]s", c.Name)
 	}
@@ -32,9 +31,9 @@ func (i Inspector) ReachImport(ctx context.Context, c postgres.Cluster, config k
 // dialled, but it is shown, and is in the kubeconfigs of people who work on site.
 func (i Inspector) reachSite(ctx context.Context, c postgres.Cluster, config kubeconfig.Config) (*workload.Cluster, error) {
 	if c.Resolved.OnBalancer() {
-		all, err := i.Management.Hosts.List(ctx, c.Ref())
+		all, err := i.Management.Of(c).Hosts.List(ctx, c.Ref())
 		if err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrManagementDown, err)
+			return nil, i.Management.Of(c).Down(ctx, err)
 		}
 		if servers := enrolment.APIServers(all); len(servers) > 0 {
 			config.Cluster.Server = "https://" + servers[0]

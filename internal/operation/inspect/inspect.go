@@ -16,6 +16,7 @@ import (
 	"github.com/slipway/slipway/internal/model/kubeversion"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/resource"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/platform/applier"
 	"github.com/slipway/slipway/internal/platform/dialguard"
 	"github.com/slipway/slipway/internal/platform/readyz"
@@ -30,24 +31,22 @@ const ReachTimeout = 15 * time.Second
 
 const podsTimeout = 4 * time.Second
 
-// ErrManagementDown is part of an error that says nothing about the cluster itself.
-var ErrManagementDown = errors.New("the management cluster does not answer")
-
 // An Inspector reaches the clusters of one installation.
 type Inspector struct {
-	Management *management.Client
+	Management *registry.Registry
 	Tunnels    postgres.Tunnels
 	// Guard limits where imported clusters may be.
 	Guard dialguard.Guard
 }
 
 // Reach connects to a cluster with Slipway's own credential. Where Cluster API has chosen the
-// address, or the cluster has been running there, only the limits that always hold apply.
+// address, or the cluster has been running there, only the limits that always hold apply. A registry.DownError
+// says nothing about the cluster itself.
 func (i Inspector) Reach(ctx context.Context, c postgres.Cluster) (*workload.Cluster, error) {
-	config, err := i.Management.Kubeconfigs.Get(ctx, c.Ref())
+	config, err := i.Management.Of(c).Kubeconfigs.Get(ctx, c.Ref())
 	switch {
 	case err != nil && failure.ReasonOf(err) == "":
-		return nil, fmt.Errorf("%w: %w", ErrManagementDown, err)
+		return nil, i.Management.Of(c).Down(ctx, err)
 	case err != nil:
 		return nil, err
 	case c.Resolved.Imported && c.Resolved.Gateway():
@@ -66,9 +65,9 @@ func (i Inspector) Reach(ctx context.Context, c postgres.Cluster) (*workload.Clu
 
 // readyServer returns a control plane that answers now. The provider takes some seconds to put one into the kubeconfig.
 func (i Inspector) readyServer(ctx context.Context, c postgres.Cluster, server string) (string, error) {
-	all, err := i.Management.Hosts.List(ctx, c.Ref())
+	all, err := i.Management.Of(c).Hosts.List(ctx, c.Ref())
 	if err != nil {
-		return "", fmt.Errorf("%w: %w", ErrManagementDown, err)
+		return "", i.Management.Of(c).Down(ctx, err)
 	}
 	if servers := enrolment.APIServers(all); len(servers) > 0 {
 		return "https://" + readyz.Choose(ctx, strings.TrimPrefix(server, "https://"), servers), nil
@@ -87,7 +86,7 @@ func (i Inspector) Inspect(
 	if err == nil && !c.Resolved.Imported {
 		var snapshot management.Snapshot
 		if snapshot, err = check(ctx); err != nil {
-			err = fmt.Errorf("%w: %w", ErrManagementDown, err)
+			err = i.Management.Of(c).Down(ctx, err)
 		}
 		var lacking []string
 		if health.WantedNodes, lacking = snapshot.WantedNodes(); settled {
@@ -101,9 +100,12 @@ func (i Inspector) Inspect(
 		workload.Degrade(&health, failed...)
 		health.Warnings = append(health.Warnings, warnings...)
 	}
+	if status := i.Management.Of(c).LastStatus(); status.State == resource.ManagementSlow {
+		health.Warnings = append(health.Warnings, "its management cluster "+c.Management+" is slow, so its operations and repairs are too")
+	}
 	site := i.siteOf(ctx, c, err)
 	switch {
-	case errors.Is(err, ErrManagementDown) || c.Resolved.Gateway() && gatewayDown(err):
+	case registry.IsDown(err) || c.Resolved.Gateway() && gatewayDown(err):
 		health, found.UID = c.Health, ""
 		health.State, health.Message, health.Drift = resource.Unknown, err.Error(), nil
 	case site.Disconnected():

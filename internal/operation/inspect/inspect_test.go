@@ -30,8 +30,8 @@ func TestTheHealthOfAnImportedCluster(t *testing.T) {
 	}
 	assert.Contains(t, health(b.Inspector).Message, "no credential")
 
-	require.NoError(t, b.Management.Namespaces.Ensure(ctx, c.Ref(), "default"))
-	require.NoError(t, b.Management.Kubeconfigs.Save(ctx, c.Ref(), stacktest.AdminKubeconfig(t, s)))
+	require.NoError(t, b.Management.Of(c).Namespaces.Ensure(ctx, c.Ref(), "default"))
+	require.NoError(t, b.Management.Of(c).Kubeconfigs.Save(ctx, c.Ref(), stacktest.AdminKubeconfig(t, s)))
 	swapped := health(b.Inspector)
 	assert.Equal(t, resource.Unreachable, swapped.State)
 	assert.Equal(t, "another cluster answers at its address", swapped.Message)

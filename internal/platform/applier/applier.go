@@ -172,7 +172,7 @@ func (a Applier) Drift(ctx context.Context, object *manifest.Object) (string, er
 		return manifest.Name(object) + " is missing", nil
 	case a.Newer(live):
 		return manifest.Name(object) + " is of a later revision than Slipway's record", nil
-	case len(differences(wanted.Object, live.Object, "")) == 0:
+	case len(Differences(wanted.Object, live.Object, "")) == 0:
 		return "", nil
 	}
 	// A webhook may have put what was asked for in another form, so ask what applying would make.
@@ -181,7 +181,7 @@ func (a Applier) Drift(ctx context.Context, object *manifest.Object) (string, er
 			return "", a.Explain(object, err)
 		}
 	}
-	fields := slices.DeleteFunc(differences(wanted.Object, live.Object, ""), func(path string) bool {
+	fields := slices.DeleteFunc(Differences(wanted.Object, live.Object, ""), func(path string) bool {
 		moves := strings.HasPrefix(path, "status") || strings.HasPrefix(path, "metadata")
 		return moves && !strings.HasPrefix(path, "metadata.labels") && !strings.HasPrefix(path, "metadata.annotations")
 	})
@@ -191,14 +191,14 @@ func (a Applier) Drift(ctx context.Context, object *manifest.Object) (string, er
 	return manifest.Name(object) + " differs in " + strings.Join(fields[:min(len(fields), 5)], ", "), nil
 }
 
-// differences returns the paths at which live lacks what wanted has. More in live is no difference.
-func differences(wanted, live any, path string) []string {
+// Differences returns the paths at which live lacks what wanted has. More in live is no difference.
+func Differences(wanted, live any, path string) []string {
 	var paths []string
 	switch w := wanted.(type) {
 	case map[string]any:
 		fields, _ := live.(map[string]any)
 		for key, value := range w {
-			paths = append(paths, differences(value, fields[key], strings.TrimPrefix(path+"."+key, "."))...)
+			paths = append(paths, Differences(value, fields[key], strings.TrimPrefix(path+"."+key, "."))...)
 		}
 	case []any:
 		items, _ := live.([]any)
@@ -206,7 +206,7 @@ func differences(wanted, live any, path string) []string {
 			return []string{path}
 		}
 		for i, item := range w {
-			paths = append(paths, differences(item, items[i], fmt.Sprintf("%s[%d]", path, i))...)
+			paths = append(paths, Differences(item, items[i], fmt.Sprintf("%s[%d]", path, i))...)
 		}
 	default:
 		if wanted != live {

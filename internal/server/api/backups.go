@@ -16,7 +16,6 @@ import (
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/document"
 	"github.com/slipway/slipway/internal/model/failure"
-	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/resource"
 	"github.com/slipway/slipway/internal/operation"
 	"github.com/slipway/slipway/internal/operation/admission"
@@ -175,7 +174,11 @@ func (s *Server) openSnapshot(ctx context.Context, id, authorization string) (io
 	if op == nil || op.Kind != operation.RestoreCluster || op.EndedAt != nil {
 		return nil, 0, cmp.Or(err, unknown)
 	}
-	token, err := s.Management.Secrets.SnapshotToken(ctx, ownership.Ref{Name: op.ClusterName, ID: op.ClusterID}, op.FirstRunID)
+	c, err := s.DB.Clusters.Get(ctx, op.ClusterID)
+	if err != nil {
+		return nil, 0, err
+	}
+	token, err := s.Management.Of(c).ClusterSecrets.SnapshotToken(ctx, c.Ref(), op.FirstRunID)
 	if token == "" || subtle.ConstantTimeCompare([]byte(authorization), []byte("Bearer "+token)) != 1 {
 		return nil, 0, cmp.Or(err, unknown)
 	}

@@ -50,18 +50,18 @@ func (s *Server) supportBundle(ctx context.Context, in *Named) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := bundle{}
+	b, mgmt := bundle{}, s.Management.Of(c)
 	addYAML(b, "cluster.yaml", s.describeClusters(ctx, c)[0], nil)
-	diagnosis, err := s.Management.Diagnostics.Diagnose(ctx, c.Ref())
+	diagnosis, err := mgmt.Diagnostics.Diagnose(ctx, c.Ref())
 	addYAML(b, "diagnosis.yaml", diagnosis, err)
-	events, err := s.Management.Diagnostics.Events(ctx, c.Ref())
+	events, err := mgmt.Diagnostics.Events(ctx, c.Ref())
 	addYAML(b, "events.yaml", events, err)
-	snapshot, err := s.Management.Clusters.Snapshot(ctx, c.Ref())
+	snapshot, err := mgmt.Clusters.Snapshot(ctx, c.Ref())
 	addYAML(b, "conditions.yaml", snapshot.Conditions(), err)
 	for _, host := range snapshot.Hosts {
 		b["agents/"+host.Name+".log"] = host.Status.Agent.Log
 	}
-	logs, err := s.Management.Diagnostics.ControllerLogs(ctx, c.Ref(), s.Config.API.ControllerLogs)
+	logs, err := mgmt.Diagnostics.ControllerLogs(ctx, c.Ref(), s.Config.API.ControllerLogs)
 	b.miss("controllers' logs", err)
 	for name, log := range logs {
 		b["controllers/"+name+".log"] = log
@@ -75,10 +75,10 @@ func (s *Server) supportBundle(ctx context.Context, in *Named) (*file, error) {
 			b["operations/"+op.ID+".history.json"] = history
 		}
 	}
-	secrets, err := s.Management.Secrets.Known(ctx, c.Ref())
+	secrets, err := mgmt.ClusterSecrets.Known(ctx, c.Ref())
 	b.miss("the secrets to mask", err)
 	if _, output, err := s.current(ctx, c); err == nil {
-		values, _ := s.Management.Secrets.Values(ctx, c.Organization, output.Secrets())
+		values, _ := s.Management.Home.Secrets.Values(ctx, c.Organization, output.Secrets())
 		secrets = slices.AppendSeq(secrets, maps.Values(values))
 	}
 	data, err := b.pack(c.Name, secrets)

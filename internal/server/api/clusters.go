@@ -72,13 +72,14 @@ func paged[T any](items []T, p Paging, key func(T) string) resource.Page[T] {
 type Filter struct {
 	Paging
 
-	Status       string   `query:"status" doc:"Default: all but DELETED."`
-	Labels       []string `query:"label,explode" doc:"KEY=VALUE. All must match."`
-	CloudAccount string   `query:"cloudAccount" pattern:"^[a-z0-9-]*$"`
-	Health       string   `query:"health" doc:"healthy, degraded, unreachable, unknown, unhealthy (degraded or unreachable), disconnected, drifted, or attention for all that need it."`
-	Version      string   `query:"version" doc:"The oldest that the cluster runs: an exact version, or a minor one."`
-	Search       string   `query:"search" maxLength:"200" doc:"Part of the name, of the display name or of a label, in either case."`
-	Sort         string   `query:"sort" doc:"name, health (the worst first), version (the oldest first) or age (the newest first). Default: name."`
+	Status            string   `query:"status" doc:"Default: all but DELETED."`
+	Labels            []string `query:"label,explode" doc:"KEY=VALUE. All must match."`
+	CloudAccount      string   `query:"cloudAccount" pattern:"^[a-z0-9-]*$"`
+	Health            string   `query:"health" doc:"healthy, degraded, unreachable, unknown, unhealthy (degraded or unreachable), disconnected, drifted, or attention for all that need it."`
+	Version           string   `query:"version" doc:"The oldest that the cluster runs: an exact version, or a minor one."`
+	ManagementCluster string   `query:"managementCluster" pattern:"^[a-z0-9-]*$"`
+	Search            string   `query:"search" maxLength:"200" doc:"Part of the name, of the display name or of a label, in either case."`
+	Sort              string   `query:"sort" doc:"name, health (the worst first), version (the oldest first) or age (the newest first). Default: name."`
 }
 
 type clusterAnswer struct {
@@ -141,7 +142,7 @@ func (s *Server) listClusters(ctx context.Context, organization string, in Filte
 	var none resource.Page[resource.Cluster]
 	filter := postgres.ClusterFilter{
 		Organization: organization, Status: cluster.Status(strings.ToUpper(in.Status)), CloudAccount: in.CloudAccount, Limit: in.Limit + 1,
-		Health: strings.ToLower(in.Health), Version: in.Version, Search: in.Search, Sort: in.Sort,
+		Health: strings.ToLower(in.Health), Version: in.Version, Search: in.Search, Sort: in.Sort, Management: in.ManagementCluster,
 	}
 	if _, known := postgres.ClusterOrders[in.Sort]; in.Sort != "" && !known {
 		return none, invalid("sort", "%q is not an order%s", in.Sort,
@@ -196,7 +197,8 @@ func (s *Server) describeClusters(ctx context.Context, clusters ...postgres.Clus
 			Deprecation: cmp.Or(releases[offer].Deprecation(r.Version), kubeversion.Notice(oldest, time.Now())),
 			Network:     r.Network, Interface: r.Hosts.Interface, Health: c.Health, Backup: c.BackupStatus(time.Now()),
 			Spec: c.Spec, ETag: c.ETag(), Revision: c.Revision, Repository: c.Repository,
-			Namespace: c.Ref().Namespace(), CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt, DeletedAt: c.DeletedAt,
+			ManagementCluster: c.Management, Namespace: c.Ref().Namespace(),
+			CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt, DeletedAt: c.DeletedAt,
 		}
 		if minor, _ := kubeversion.Of(oldest); oldest != "" && c.DeletedAt == nil {
 			described[i].EndOfLife, described[i].Support = minor.Date(), kubeversion.SupportOf(oldest, time.Now())

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/slipway/internal/model/document"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/model/resource"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/platform/redact"
 )
 
@@ -59,6 +60,11 @@ func explain(ctx context.Context, err error) *problem {
 		return problemOf(failed)
 	}
 	slog.ErrorContext(ctx, "a request failed", "reason", redact.Text(err.Error()))
+	if down, is := errors.AsType[registry.DownError](err); is && down.Name != "" {
+		return newProblem(http.StatusServiceUnavailable, failure.Unavailable, down.Summary()+"; try again later")
+	} else if errors.Is(err, registry.ErrHomeMoving) {
+		return newProblem(http.StatusServiceUnavailable, failure.Unavailable, registry.ErrHomeMoving.Error())
+	}
 	return newProblem(http.StatusServiceUnavailable, failure.Unavailable,
 		"something that Slipway depends on is not answering; try again, and see /readyz and the server's log")
 }

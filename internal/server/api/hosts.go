@@ -70,11 +70,11 @@ func (s *Server) listHosts(ctx context.Context, in *Named) (*body[resource.Hosts
 	if err != nil {
 		return nil, err
 	}
-	all, err := s.Management.Hosts.List(ctx, c.Ref())
+	all, err := s.Management.Of(c).Hosts.List(ctx, c.Ref())
 	if err != nil {
 		return nil, err
 	}
-	tokens, err := s.Management.Enrolment.Tokens(ctx, c.Ref())
+	tokens, err := s.Management.Of(c).Enrolment.Tokens(ctx, c.Ref())
 	return ok(management.DescribeHosts(all, c.Resolved.Roles(), c.Resolved.Sizes(), tokens), err)
 }
 
@@ -119,7 +119,7 @@ func (s *Server) joinConfig(ctx context.Context, in *roleRequest) (enrolment.Joi
 	if err := operation.CheckRole(c, in.Role); err != nil {
 		return none, time.Time{}, err
 	}
-	tokens, err := s.Management.Enrolment.Tokens(ctx, c.Ref())
+	tokens, err := s.Management.Of(c).Enrolment.Tokens(ctx, c.Ref())
 	token, live := tokens[in.Role]
 	if err != nil || !live {
 		return none, time.Time{}, cmp.Or(err, failure.New(failure.NotFound,
@@ -127,10 +127,10 @@ func (s *Server) joinConfig(ctx context.Context, in *roleRequest) (enrolment.Joi
 	}
 	note(ctx, "for "+in.Role+" until "+token.Expires.UTC().Format(time.RFC3339))
 	if c.Resolved.Gateway() {
-		join, err := s.Management.Gateway.JoinConfig(c.Ref().Scope(in.Role), token)
+		join, err := s.Management.Of(c).Gateway.JoinConfig(ctx, c.Ref().Scope(in.Role), token)
 		return join, token.Expires, err
 	}
-	join, err := s.Management.Enrolment.JoinConfig(c.Ref().Scope(in.Role), token, s.Config.API.ManagementURL)
+	join, err := s.Management.Of(c).Enrolment.JoinConfig(ctx, c.Ref().Scope(in.Role), token)
 	return join, token.Expires, err
 }
 

@@ -59,7 +59,7 @@ func (s *Server) importCluster(ctx context.Context, in *organizationChange) (*st
 		}
 		chosen, err := config.YAML(request.Name)
 		if err == nil {
-			input.KubeconfigSecret, err = s.Management.Kubeconfigs.Stage(ctx, o.unique+"."+request.Name, chosen)
+			input.KubeconfigSecret, err = s.Management.Home.Imports.Stage(ctx, o.unique+"."+request.Name, chosen)
 		}
 		return input, err
 	})
@@ -67,7 +67,7 @@ func (s *Server) importCluster(ctx context.Context, in *organizationChange) (*st
 
 // tunnelSettings returns the part that all imports share, and fails if the installation cannot write their manifest.
 func (s *Server) tunnelSettings() (workload.TunnelSettings, error) {
-	server, err := s.Management.Gateway.Server()
+	server, err := s.Management.Home.Gateway.Server()
 	if err == nil && s.Config.Gateway.Image == "" {
 		err = failure.New(failure.Invalid, "an operator must set gateway.image to Slipway's image, which the cluster is to run")
 	}
@@ -90,7 +90,7 @@ func (s *Server) importManifest(ctx context.Context, in *Named) (*file, error) {
 	}
 	var access management.Access
 	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, manifestWait, true, func(ctx context.Context) (_ bool, err error) {
-		access, err = s.Management.Gateway.Access(ctx, c.Ref().Namespace())
+		access, err = s.Management.Of(c).Gateway.Access(ctx, c.Ref().Namespace())
 		return access.TunnelToken != "", err
 	})
 	if wait.Interrupted(err) {

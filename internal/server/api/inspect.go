@@ -117,7 +117,7 @@ func (s *Server) diagnose(ctx context.Context, in *Named) (*body[resource.Diagno
 	if err != nil {
 		return nil, err
 	}
-	diagnosis, err := s.Management.Diagnostics.Diagnose(ctx, c.Ref())
+	diagnosis, err := s.Management.Of(c).Diagnostics.Diagnose(ctx, c.Ref())
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func (s *Server) diagnose(ctx context.Context, in *Named) (*body[resource.Diagno
 		diagnosis.Blocking = site.String()
 	} else if err == nil && c.Resolved.OwnHosts() && (op.Kind != operation.RestoreCluster || op.EndedAt != nil) {
 		var snapshot management.Snapshot
-		snapshot, err = s.Management.Clusters.Snapshot(ctx, c.Ref())
+		snapshot, err = s.Management.Of(c).Clusters.Snapshot(ctx, c.Ref())
 		if way := inspect.WayOut(c, snapshot); !strings.Contains(diagnosis.Blocking, way) {
 			diagnosis.Blocking = strings.TrimPrefix(diagnosis.Blocking+"; "+way, "; ")
 		}

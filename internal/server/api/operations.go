@@ -88,6 +88,9 @@ func (s *Server) cancel(ctx context.Context, in *operationRequest) (*started, er
 	case op.Ended() && op.State != resource.Cancelled:
 		return nil, failure.New(failure.WrongStatus, "the operation %s has already ended, as %s", op.ID, op.State)
 	}
+	if role := operation.KindOf(op.Kind).Role; role == resource.Operator && !callerOf(ctx).Operator {
+		return nil, need(false, role)
+	}
 	// Only now is it known whose the event is.
 	steered := *eventOf(ctx)
 	steered.Type, steered.Cluster = resource.OperationSteered, op.Cluster

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway/slipway/internal/model/document"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/model/resource"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/server/auth"
 	"github.com/slipway/slipway/internal/storage/postgres"
 )
@@ -123,6 +124,11 @@ func (s *Server) setOrganization(ctx context.Context, in *organizationBody) (*bo
 	organization, problems := document.Decode[resource.Organization](in.RawBody)
 	nameFromPath(&problems, in.Org, &organization.Name)
 	problems.Merge(cluster.Validate(cluster.Spec{Name: in.Org, Description: organization.Description}))
+	if name := organization.ManagementCluster; name != "" {
+		if _, err := s.DB.ManagementClusters.Get(ctx, name); errors.Is(err, postgres.ErrNotFound) {
+			problems.Add("managementCluster", "%v", registry.NotFound(name))
+		}
+	}
 	if problems.Merge(cluster.ValidateAddressPools(organization.AddressPools)); len(problems) > 0 {
 		return nil, failure.Refuse(problems)
 	}
@@ -142,11 +148,11 @@ func (s *Server) deleteOrganization(ctx context.Context, in *InOrganization) (*s
 		return nil, orNotFound(err, "organization", in.Org)
 	}
 	return nil, orNotFound(s.DB.Organizations.Delete(ctx, in.Org, func() error {
-		secrets, err := s.Management.Secrets.List(ctx, in.Org)
+		secrets, err := s.Management.Home.Secrets.List(ctx, in.Org)
 		for _, secret := range secrets {
-			err = errors.Join(err, s.Management.Secrets.Delete(ctx, in.Org, secret.Name))
+			err = errors.Join(err, s.Management.Home.Secrets.Delete(ctx, in.Org, secret.Name))
 		}
-		return errors.Join(err, s.Management.Secrets.DeleteBackupKey(ctx, in.Org))
+		return errors.Join(err, s.Management.Home.Secrets.DeleteBackupKey(ctx, in.Org))
 	}), "organization", in.Org)
 }
 
@@ -167,7 +173,7 @@ func (s *Server) setCloudAccount(ctx context.Context, in *namedBody) (*body[reso
 		}
 	}
 	for _, name := range cluster.SecretNames(account) {
-		if _, err := s.Management.Secrets.Value(ctx, in.Org, name); failure.ReasonOf(err) != "" {
+		if _, err := s.Management.Home.Secrets.Value(ctx, in.Org, name); failure.ReasonOf(err) != "" {
 			problems.Merge(document.Problems{{Field: "secretRef", Message: err.Error()}})
 		}
 	}

@@ -49,9 +49,12 @@ func (s *Server) plan(ctx context.Context, in *organizationBody) (*body[resource
 	if len(plan.Overtaken) > 0 {
 		plan.Warnings = append(plan.Warnings, "Apply will refuse it, because "+rollout.DescribeOvertaken(plan.Overtaken)+".")
 	}
+	if !exists && s.Management.Several(ctx) {
+		plan.ManagementCluster = planned.Management
+	}
 	snapshot := management.Snapshot{}
 	if exists {
-		if snapshot, err = s.Management.Clusters.Snapshot(ctx, c.Ref()); err != nil {
+		if snapshot, err = s.Management.Of(c).Clusters.Snapshot(ctx, c.Ref()); err != nil {
 			return nil, err
 		}
 		if err := s.addDrift(ctx, &plan, c, snapshot); err != nil {
@@ -63,7 +66,7 @@ func (s *Server) plan(ctx context.Context, in *organizationBody) (*body[resource
 	}
 	if len(planned.Steps) == 0 && len(plan.Drift) > 0 {
 		for _, name := range planned.Final.SecretsInCluster() {
-			if err := s.Management.Secrets.MayEnterCluster(ctx, name, true); err != nil {
+			if err := s.Management.Home.Secrets.MayEnterCluster(ctx, name, true); err != nil {
 				return nil, err
 			}
 		}
@@ -125,9 +128,12 @@ func (s *Server) holder(ctx context.Context, c postgres.Cluster) postgres.Operat
 	return op
 }
 
+// takesNoFile are the kinds that hold a cluster, and do not work towards its file.
+var takesNoFile = []string{operation.MaintainHost, operation.RestoreCluster, operation.MoveCluster}
+
 func actionFor(c postgres.Cluster, spec cluster.Spec, holder postgres.Operation, changes bool) resource.Action {
 	switch same := cluster.Same(c.Spec, spec); {
-	case same && holder.ID != "" && holder.Kind != operation.MaintainHost && holder.Kind != operation.RestoreCluster:
+	case same && holder.ID != "" && !slices.Contains(takesNoFile, holder.Kind):
 		return resource.Wait
 	case same && c.Status != cluster.Running:
 		return resource.Resume
@@ -213,11 +219,11 @@ func (s *Server) addDrift(ctx context.Context, plan *resource.Plan, c postgres.C
 	if err != nil {
 		return err
 	}
-	secrets, err := s.Management.Secrets.Values(ctx, c.Organization, output.Secrets())
+	secrets, err := s.Management.Home.Secrets.Values(ctx, c.Organization, output.Secrets())
 	if err != nil {
 		return err
 	}
-	plan.Drift, err = s.Management.Manifests.Drift(ctx, management.ManifestSet{
+	plan.Drift, err = s.Management.Of(c).Manifests.Drift(ctx, management.ManifestSet{
 		Ref: c.Ref(), Revision: revision.Revision, Objects: output.Objects, Secrets: secrets,
 	})
 	if err != nil {
@@ -249,7 +255,7 @@ func (s *Server) planDelete(ctx context.Context, in *Deletion) (*body[resource.D
 	if err != nil {
 		return nil, err
 	}
-	plan, err := s.Reviewer.ReviewDelete(ctx, c, in.input().Options())
+	plan, err := s.Operations.PlanDelete(ctx, c, in.input())
 	if failure.ReasonOf(err) != "" {
 		// A delete that has begun is not checked again.
 		if !cluster.DeleteBegun(c.Status) {

@@ -80,7 +80,7 @@ func (s *Server) listPoolHosts(ctx context.Context, in *InOrganization) (*body[r
 	if err != nil {
 		return nil, err
 	}
-	all, err := s.Management.HostPools.List(ctx, pool)
+	all, err := s.Management.Home.HostPools.List(ctx, pool)
 	var described []resource.PoolHost
 	for _, h := range all {
 		described = append(described, management.DescribePoolHost(h))
@@ -111,7 +111,7 @@ func (s *Server) changePoolHost(ctx context.Context, in InPool, input operation.
 	input.Organization, input.Host = in.Org, strings.ToLower(in.Host)
 	pool, err := s.DB.Organizations.Pool(ctx, in.Org)
 	if err == nil {
-		_, err = s.Management.HostPools.Get(ctx, pool, input.Host)
+		_, err = s.Management.Home.HostPools.Get(ctx, pool, input.Host)
 	}
 	if err != nil {
 		return pool, err
@@ -128,7 +128,7 @@ func (s *Server) labelPoolHost(ctx context.Context, in *poolHostBody) (*body[res
 	if err != nil {
 		return nil, err
 	}
-	h, err := s.Management.HostPools.Get(ctx, pool, strings.ToLower(in.Host))
+	h, err := s.Management.Home.HostPools.Get(ctx, pool, strings.ToLower(in.Host))
 	return ok(management.DescribePoolHost(h), err)
 }
 
@@ -136,7 +136,7 @@ func (s *Server) poolJoinCommand(ctx context.Context, in *organizationBody) (*bo
 	request, problems := document.Decode[resource.PoolJoinRequest](in.RawBody)
 	problems.Merge(cluster.ValidateLabels("labels", request.Labels))
 	operation.ParseTokenTTL(request.TTL, &problems)
-	_, noGateway := s.Management.Gateway.Server()
+	_, noGateway := s.Management.Home.Gateway.Server()
 	pool, err := s.DB.Organizations.Pool(ctx, in.Org)
 	if err := cmp.Or(failure.Refuse(problems), noGateway, err); err != nil {
 		return nil, err
@@ -147,12 +147,12 @@ func (s *Server) poolJoinCommand(ctx context.Context, in *organizationBody) (*bo
 	if err != nil {
 		return nil, err
 	}
-	tokens, err := s.Management.Enrolment.Tokens(ctx, pool)
+	tokens, err := s.Management.Home.Enrolment.Tokens(ctx, pool)
 	token, live := tokens[enrolment.PoolName]
 	if err != nil || !live {
 		return nil, cmp.Or(err, invalid("ttl", "is so short that the token has already expired"))
 	}
-	joinConfig, err := s.Management.Gateway.JoinConfig(pool.Scope(enrolment.PoolName), token)
+	joinConfig, err := s.Management.Home.Gateway.JoinConfig(ctx, pool.Scope(enrolment.PoolName), token)
 	if err != nil {
 		return nil, err
 	}
@@ -177,7 +177,7 @@ func (s *Server) checkPoolIsEmpty(ctx context.Context, organization string) erro
 	if err != nil {
 		return err
 	}
-	all, err := s.Management.HostPools.List(ctx, pool)
+	all, err := s.Management.Home.HostPools.List(ctx, pool)
 	if len(all) > 0 {
 		return failure.New(failure.InUse, "the pool of %s still has hosts, such as %s; run slipway hosts pool remove for each first",
 			organization, all[0].Name)

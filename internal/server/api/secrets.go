@@ -30,7 +30,7 @@ func (s *Server) secretRoutes() {
 		method: http.MethodGet, path: own, id: "listSecrets", role: resource.Viewer,
 		summary: "List secrets, without their values",
 	}, func(ctx context.Context, in *InOrganization) (*secretPage, error) {
-		return whole(s.Management.Secrets.List(ctx, in.Org))
+		return whole(s.Management.Home.Secrets.List(ctx, in.Org))
 	})
 	handle(s, route{
 		method: http.MethodPut, path: own + "/{name}", id: "setSecret", role: resource.Admin,
@@ -49,7 +49,7 @@ func (s *Server) secretRoutes() {
 		method: http.MethodGet, path: shared, id: "listSharedSecrets", role: resource.Operator,
 		summary: "List shared secrets, without their values",
 	}, func(ctx context.Context, _ *struct{}) (*secretPage, error) {
-		return whole(s.Management.Secrets.List(ctx, ""))
+		return whole(s.Management.Home.Secrets.List(ctx, ""))
 	})
 	handle(s, route{
 		method: http.MethodPut, path: shared + "/{name}", id: "setSharedSecret", role: resource.Operator,
@@ -76,7 +76,7 @@ func (s *Server) allowInClusters(allowed bool) func(context.Context, *byName) (*
 		if cluster.ValidateName("", in.Name) != nil {
 			return nil, failure.New(failure.NotFound, "there is no shared secret %.60q", in.Name)
 		}
-		return nil, s.Management.Secrets.AllowInClusters(ctx, in.Name, allowed)
+		return nil, s.Management.Home.Secrets.AllowInClusters(ctx, in.Name, allowed)
 	}
 }
 
@@ -92,7 +92,7 @@ func (s *Server) setSecret(ctx context.Context, organization, name string, raw [
 	if len(problems) > 0 {
 		return failure.Refuse(problems)
 	}
-	return s.Management.Secrets.Set(ctx, organization, name, []byte(secret.Value))
+	return s.Management.Home.Secrets.Set(ctx, organization, name, []byte(secret.Value))
 }
 
 func (s *Server) deleteSecret(ctx context.Context, organization, name string) error {
@@ -109,5 +109,5 @@ func (s *Server) deleteSecret(ctx context.Context, organization, name string) er
 	} else if len(users) > 0 {
 		return failure.New(failure.InUse, "the secret %s is named by %s", name, strings.Join(users, ", "))
 	}
-	return s.Management.Secrets.Delete(ctx, organization, name)
+	return s.Management.Home.Secrets.Delete(ctx, organization, name)
 }

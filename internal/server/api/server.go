@@ -115,6 +115,7 @@ func New(b *backend.Backend) (*Server, error) {
 	s.rolloutRoutes()
 	s.auditRoutes()
 	s.webhookRoutes()
+	s.managementRoutes()
 	s.addConsole()
 	s.gauges()
 	return s, nil

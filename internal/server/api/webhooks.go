@@ -92,12 +92,12 @@ func (s *Server) setWebhook(ctx context.Context, in *namedBody) (*body[resource.
 // makeKey overwrites no secret. It takes one of its own name that is there, as that may be from a request that was cut off.
 func (s *Server) makeKey(ctx context.Context, organization string, w *resource.SavedWebhook) error {
 	w.Secret.Name = keySecretPrefix + w.Name
-	if _, err := s.Management.Secrets.Value(ctx, organization, w.Secret.Name); failure.ReasonOf(err) != failure.NotFound {
+	if _, err := s.Management.Home.Secrets.Value(ctx, organization, w.Secret.Name); failure.ReasonOf(err) != failure.NotFound {
 		return errors.Join(err, s.Webhooks.Check(ctx, organization, w.Webhook))
 	}
 	w.SigningSecret = webhooks.NewKey()
 	note(ctx, "with a new signing secret")
-	return s.Management.Secrets.Set(ctx, organization, w.Secret.Name, []byte(w.SigningSecret))
+	return s.Management.Home.Secrets.Set(ctx, organization, w.Secret.Name, []byte(w.SigningSecret))
 }
 
 func (s *Server) deleteWebhook(ctx context.Context, in *Named) (*struct{}, error) {

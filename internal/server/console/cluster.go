@@ -8,6 +8,7 @@ import (
 
 	"github.com/a-h/templ"
 
+	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/model/resource"
 )
@@ -133,6 +134,7 @@ func factsOf(c resource.Cluster) []fact {
 		factOf("Cloud account", c.Spec.CloudAccount),
 		factOf("Endpoint", c.Health.Endpoint),
 		factOf("Connection", when(c.Gateway, "through the gateway")),
+		factOf("Management cluster", when(c.ManagementCluster != cluster.DefaultManagement, c.ManagementCluster)),
 		factOf("Pods", c.Network.Pods...),
 		factOf("Services", c.Network.Services...),
 		factOf("Labels", strings.Join(labelList(c.Labels), ", ")),

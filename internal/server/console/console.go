@@ -70,6 +70,7 @@ func New(o Options) *Console {
 	c.rolloutRoutes()
 	c.auditRoutes()
 	c.settingRoutes()
+	c.managementRoutes()
 	c.mux.Handle("/orgs/", c.signedIn(func(w http.ResponseWriter, v *visit) {
 		v.fail(w, notFound("The console has no page at this address."))
 	}))

@@ -25,6 +25,7 @@ var (
 		{"cloud-accounts", "Cloud accounts", "listCloudAccounts"},
 		{"backup-locations", "Backup locations", "listBackupLocations"}, {"webhooks", "Webhooks", "listWebhooks"},
 		{"templates", "Templates", "listTemplates"},
+		{"management-clusters", "Management clusters", "listManagementClusters"},
 	}
 )
 

@@ -29,12 +29,12 @@ const (
 )
 
 var states = map[tone][]string{
-	good: strings.Fields("RUNNING healthy succeeded passed pass ok delivered supported Ready InUse Available Assigned active"),
+	good: strings.Fields("RUNNING healthy succeeded passed pass ok delivered supported Ready InUse Available Assigned active up"),
 	busy: strings.Fields("PENDING BOOTSTRAPPING INSTALLING UPDATING DELETING queued running soaking cancelling " +
 		"Registering Joining Wiping Leaving"),
 	warning: strings.Fields("BOOTSTRAPPED degraded disconnected drifted paused waiting awaiting overdue warn ending drained " +
-		"SetAside Silent refused denied"),
-	bad: strings.Fields("BOOTSTRAP_ERROR INSTALL_ERROR UPDATE_ERROR DELETE_ERROR unreachable failed halted fail ended Unfit damaged"),
+		"SetAside Silent refused denied slow"),
+	bad: strings.Fields("BOOTSTRAP_ERROR INSTALL_ERROR UPDATE_ERROR DELETE_ERROR unreachable failed halted fail ended Unfit damaged down"),
 }
 
 // toneOf goes by a state's first word.

@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -22,7 +21,6 @@ import (
 	"golang.org/x/sync/singleflight"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 	"k8s.io/utils/lru"
 
 	"github.com/slipway/slipway/internal/backend"
@@ -40,12 +38,8 @@ type Gateway struct {
 	running context.Context
 	// address is where the other replicas reach this one.
 	address string
-	watcher *management.Watcher
-	tunnels registry
+	tunnels linkTable
 	streams *admission.Slots
-
-	managementURL       *url.URL
-	managementTransport http.RoundTripper
 
 	upstreams  *lru.Cache
 	connecting singleflight.Group
@@ -65,7 +59,7 @@ const (
 func New(b *backend.Backend) (*Gateway, error) {
 	with := promauto.With(b.Telemetry.Registry)
 	g := &Gateway{
-		Backend: b, tunnels: newRegistry(), streams: admission.NewSlots(b.Config.Gateway.Streams), upstreams: lru.New(1000),
+		Backend: b, tunnels: newLinkTable(), streams: admission.NewSlots(b.Config.Gateway.Streams), upstreams: lru.New(1000),
 		openStreams: with.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "slipway_gateway_streams", Help: "Connections and requests that this replica is passing on to clusters.",
 		}, []string{"kind"}),
@@ -89,12 +83,6 @@ func (g *Gateway) Start(ctx context.Context) error {
 	if !g.Config.Gateway.HasTunnels() {
 		return nil
 	}
-	config := g.Management.REST()
-	var urlErr, err error
-	g.managementURL, _, urlErr = rest.DefaultServerUrlFor(config)
-	if g.managementTransport, err = rest.TransportFor(config); urlErr != nil || err != nil {
-		return errors.Join(urlErr, err)
-	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", g.Config.Gateway.Listen)
 	if err != nil {
 		return fmt.Errorf("gateway.listen: %w", err)
@@ -104,9 +92,6 @@ func (g *Gateway) Start(ctx context.Context) error {
 	if listener.Addr().(*net.TCPAddr).IP.IsUnspecified() {
 		return errors.Join(errors.New("gateway.listen: must name one address, at which the other replicas reach this one"),
 			listener.Close())
-	}
-	if g.watcher, err = g.Management.Watch(ctx); err != nil {
-		return errors.Join(err, listener.Close())
 	}
 	if os.Getenv("GOGC") == "" {
 		// Tunnels hold much memory and make little garbage, so Go's default, which lets the heap double, would only waste it.

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/transport"
 
 	"github.com/slipway/slipway/internal/model/resource"
-	"github.com/slipway/slipway/internal/operation/inspect"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/platform/redact"
 	"github.com/slipway/slipway/internal/storage/postgres"
 	"github.com/slipway/slipway/internal/workload"
@@ -62,8 +62,8 @@ func (g *Gateway) Forward(w http.ResponseWriter, r *http.Request, v Visit) {
 		if r.Context().Err() == nil {
 			g.upstreams.Remove(v.Cluster.ID)
 		}
-		if errors.Is(err, inspect.ErrManagementDown) {
-			err = inspect.ErrManagementDown
+		if down, is := errors.AsType[registry.DownError](err); is {
+			err = errors.New(down.Summary())
 		}
 		WriteStatus(w, Status(http.StatusServiceUnavailable, "Slipway cannot reach %s: %.500s", v.Cluster.Name, redact.Text(err.Error())))
 	}

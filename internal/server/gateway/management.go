@@ -1,10 +1,13 @@
 package gateway
 
 import (
+	"cmp"
+	"context"
 	"log/slog"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 
@@ -13,6 +16,7 @@ import (
 	"k8s.io/client-go/transport"
 
 	"github.com/slipway/slipway/internal/model/enrolment"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/platform/redact"
 )
 
@@ -21,7 +25,7 @@ const maxHostRequest = 1 << 20
 
 // serveToken checks a bootstrap token itself, since a managed management cluster takes none.
 func (g *Gateway) serveToken(w http.ResponseWriter, r *http.Request, path string) {
-	groups, err := g.Management.Enrolment.GroupsOf(r.Context(), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+	m, groups, err := g.findToken(r.Context(), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 	switch {
 	case err != nil:
 		managementDown(w, r, err)
@@ -29,18 +33,48 @@ func (g *Gateway) serveToken(w http.ResponseWriter, r *http.Request, path string
 		WriteStatus(w, apierrors.NewUnauthorized("this needs a live bootstrap token"))
 	default:
 		r.URL.Path = path
-		g.actFor(enrolment.TokenAccount, groups).ServeHTTP(w, r)
+		actFor(func() *registry.Connection { return m }, enrolment.TokenAccount, groups).ServeHTTP(w, r)
 	}
+}
+
+// findToken returns a live token's groups, and the management cluster that has its cluster. A token does not say which that is,
+// so all are asked, and the first that knows it is enough.
+func (g *Gateway) findToken(ctx context.Context, token string) (*registry.Connection, []string, error) {
+	type answer struct {
+		at     *registry.Connection
+		groups []string
+		err    error
+	}
+	all, err := g.Management.All(ctx)
+	answers := make(chan answer, len(all))
+	for _, m := range all {
+		go func() {
+			groups, err := m.Enrolment.GroupsOf(ctx, token)
+			answers <- answer{m, groups, err}
+		}()
+	}
+	for range all {
+		a := <-answers
+		if scope, scoped := enrolment.ScopeOf(a.groups); scoped {
+			// In the middle of a move, two have it.
+			var owners []*registry.Connection
+			if owners, a.err = g.Management.OfNamespace(ctx, scope.Namespace); slices.Contains(owners, a.at) {
+				return a.at, a.groups, nil
+			}
+		}
+		err = cmp.Or(err, a.err)
+	}
+	return nil, nil, err
 }
 
 // actFor passes requests on to the management cluster as an account, whose roles there decide what it may do.
 // tokenGroups are those of the bootstrap token that the account stands for, if it does.
-func (g *Gateway) actFor(account string, tokenGroups []string) http.Handler {
+func actFor(management func() *registry.Connection, account string, tokenGroups []string) http.Handler {
 	proxy := &httputil.ReverseProxy{
-		Transport: g.managementTransport, BufferPool: smallBuffers, ErrorHandler: managementDown, ErrorLog: quiet,
+		BufferPool: smallBuffers, ErrorHandler: managementDown, ErrorLog: quiet,
+		Transport: roundTripper(func(r *http.Request) (*http.Response, error) { return management().RoundTrip(r) }),
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.RawPath = ""
-			r.SetURL(g.managementURL)
 			r.Out.Header = http.Header{
 				"Accept": r.In.Header["Accept"], "Content-Type": r.In.Header["Content-Type"], "User-Agent": r.In.Header["User-Agent"],
 				// With a group given, the account does not get those of all ServiceAccounts.
@@ -60,6 +94,10 @@ func (g *Gateway) actFor(account string, tokenGroups []string) http.Handler {
 		proxy.ServeHTTP(w, r)
 	}), maxHostRequest)
 }
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 func managementDown(w http.ResponseWriter, r *http.Request, err error) {
 	slog.DebugContext(r.Context(), "a host's request failed", "reason", redact.Text(err.Error()))

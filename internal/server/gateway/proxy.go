@@ -73,7 +73,7 @@ func (g *Gateway) connect(ctx context.Context, r *http.Request) (io.ReadWriteClo
 	namespace, password, _ := (&http.Request{Header: http.Header{"Authorization": r.Header["Proxy-Authorization"]}}).BasicAuth()
 	if len(validation.IsDNS1123Label(namespace)) == 0 {
 		var err error
-		if access, err = g.Management.Gateway.Access(ctx, namespace); err != nil {
+		if access, err = g.accessOf(ctx, namespace); err != nil {
 			return nil, http.StatusServiceUnavailable, errors.New("the gateway cannot reach the management cluster")
 		}
 	}
@@ -96,6 +96,19 @@ func (g *Gateway) connect(ctx context.Context, r *http.Request) (io.ReadWriteClo
 	}
 	context.AfterFunc(r.Context(), release)
 	return far, http.StatusOK, nil
+}
+
+// accessOf returns the credentials of the cluster that has a namespace. They are zero if it has none.
+func (g *Gateway) accessOf(ctx context.Context, namespace string) (management.Access, error) {
+	candidates, err := g.Management.OfNamespace(ctx, namespace)
+	for _, m := range candidates {
+		access, accessErr := m.Gateway.Access(ctx, namespace)
+		if access.ClusterID != "" {
+			return access, nil
+		}
+		err = cmp.Or(err, accessErr)
+	}
+	return management.Access{}, err
 }
 
 // takeStream counts a stream against the limit of whoever key stands for. Unless it fails, release must be called.

@@ -12,10 +12,13 @@ import (
 	"golang.org/x/net/netutil"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/enrolment"
 	"github.com/slipway/slipway/internal/model/kubeconfig"
 	"github.com/slipway/slipway/internal/model/ownership"
+	"github.com/slipway/slipway/internal/model/resource"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/platform/redact"
 	"github.com/slipway/slipway/internal/platform/tunnel"
 	"github.com/slipway/slipway/internal/storage/postgres"
@@ -28,6 +31,9 @@ const recheckInterval = 2 * time.Second
 type standing struct {
 	clusterID  string
 	leadsToAPI bool
+	// management is nil for an imported cluster.
+	management *registry.Connection
+	moving     bool
 }
 
 // serveTunnel returns when the tunnel ends.
@@ -60,9 +66,12 @@ func (g *Gateway) serveTunnel(w http.ResponseWriter, r *http.Request) {
 	id, isHost := enrolment.ParseUser(hello.Host)
 	l := &link{Tunnel: t, clusterID: first.clusterID, owner: id.ID}
 	l.leadsToAPI.Store(first.leadsToAPI)
+	l.management.Store(first.management)
 	defer g.tunnels.add(l)()
 	if isHost {
-		server := &http.Server{Handler: g.actFor(id.Account(), nil), ReadHeaderTimeout: time.Minute, MaxHeaderBytes: 8 << 10}
+		server := &http.Server{
+			Handler: actFor(l.management.Load, id.Account(), nil), ReadHeaderTimeout: time.Minute, MaxHeaderBytes: 8 << 10,
+		}
 		go func() { _ = server.Serve(netutil.LimitListener(t, tunnel.MaxHostStreams)) }()
 	}
 	g.keepChecking(ctx, l, hello)
@@ -84,12 +93,13 @@ func (g *Gateway) keepChecking(ctx context.Context, l *link, hello tunnel.Hello)
 		case <-ticker.C:
 		}
 		bounded, cancel := context.WithTimeout(ctx, 10*time.Second)
-		now, err := g.check(bounded, hello)
+		now, err := g.check(bounded, hello, l.management.Load())
 		cancel()
 		if apierrors.IsUnauthorized(err) || err == nil && now.clusterID != l.clusterID {
 			return
 		} else if err == nil {
 			l.leadsToAPI.Store(now.leadsToAPI)
+			l.management.Store(now.management)
 		}
 	}
 }
@@ -97,19 +107,19 @@ func (g *Gateway) keepChecking(ctx context.Context, l *link, hello tunnel.Hello)
 // admit is check, and for an imported cluster, also that of its token.
 func (g *Gateway) admit(ctx context.Context, hello tunnel.Hello) (standing, error) {
 	if hello.Host != "" {
-		return g.check(ctx, hello)
+		return g.check(ctx, hello, nil)
 	}
 	c, err := g.importOf(ctx, hello.Import)
 	if err != nil {
 		return standing{}, err
 	}
-	access, err := g.Management.Gateway.Access(ctx, c.Ref().Namespace())
+	access, err := g.Management.Of(c).Gateway.Access(ctx, c.Ref().Namespace())
 	if err != nil {
 		return standing{}, dependency(err)
 	} else if !matches(hello.Import.Token, access.TunnelToken) {
 		return standing{}, errUnknownImport
 	}
-	return g.check(ctx, hello)
+	return g.check(ctx, hello, nil)
 }
 
 func matches(given, secret string) bool {
@@ -124,26 +134,46 @@ func dependency(err error) error {
 	return errors.New(err.Error())
 }
 
-func (g *Gateway) check(ctx context.Context, hello tunnel.Hello) (standing, error) {
+// check asks the record where a host is only if the management cluster that last had it no longer does, or is moving it.
+func (g *Gateway) check(ctx context.Context, hello tunnel.Hello, last *registry.Connection) (standing, error) {
 	if hello.Host == "" {
 		return g.checkImport(ctx, hello.Import)
 	}
-	unknown := apierrors.NewUnauthorized("this host is not enrolled, or not with this key")
 	id, named := enrolment.ParseUser(hello.Host)
 	if !named || !id.Valid() {
-		return standing{}, unknown
+		return standing{}, errUnknownHost
 	}
 	keyID := enrolment.IDFor(hello.PublicKey)
-	if h, err := g.watcher.Enrolled(ctx, id, keyID); err != nil {
-		return standing{}, dependency(err)
+	if last != nil && last.LastStatus().State != resource.ManagementDown {
+		if now, err := standingAt(ctx, last, id, keyID); err == nil && !now.moving {
+			return now, nil
+		}
+	}
+	candidates, err := g.Management.OfNamespace(ctx, id.Namespace)
+	for _, m := range candidates {
+		now, lookErr := standingAt(ctx, m, id, keyID)
+		if lookErr == nil {
+			return now, nil
+		} else if !errors.Is(lookErr, errUnknownHost) {
+			err = lookErr
+		}
+	}
+	return standing{}, cmp.Or(dependency(err), error(errUnknownHost))
+}
+
+var errUnknownHost = apierrors.NewUnauthorized("this host is not enrolled, or not with this key")
+
+func standingAt(ctx context.Context, m *registry.Connection, id enrolment.Identity, keyID string) (standing, error) {
+	if h, err := m.Watcher.Enrolled(ctx, id, keyID); err != nil {
+		return standing{}, err
 	} else if h != nil {
-		return standing{clusterID: h.Labels[ownership.ClusterIDLabel], leadsToAPI: enrolment.IsControlPlane(*h)}, nil
+		return standing{h.Labels[ownership.ClusterIDLabel], enrolment.IsControlPlane(*h), m, hosts.MoveOf(h) != ""}, nil
 	}
-	removed, err := g.Management.Gateway.TombstoneKeyID(ctx, id)
+	removed, err := m.Gateway.TombstoneKeyID(ctx, id)
 	if err == nil && removed != keyID {
-		return standing{}, unknown
+		err = errUnknownHost
 	}
-	return standing{}, dependency(err)
+	return standing{management: m}, err
 }
 
 var errUnknownImport = apierrors.NewUnauthorized(
@@ -172,7 +202,7 @@ func (g *Gateway) checkImport(ctx context.Context, said tunnel.Import) (standing
 		if _, err := kubeconfig.Parse(said.Kubeconfig, ""); err != nil {
 			return standing{}, apierrors.NewUnauthorized(err.Error())
 		}
-		_, err = g.Management.Kubeconfigs.Stage(ctx, c.ID, said.Kubeconfig)
+		_, err = g.Management.Home.Imports.Stage(ctx, c.ID, said.Kubeconfig)
 	}
 	return standing{clusterID: c.ID, leadsToAPI: true}, dependency(err)
 }

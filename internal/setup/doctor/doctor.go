@@ -10,14 +10,11 @@ import (
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/internal/backend"
 	"github.com/slipway/slipway/internal/model/enrolment"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/platform/redact"
 	"github.com/slipway/slipway/internal/server/auth"
 )
@@ -57,14 +54,11 @@ const directConnections, gatewayConnections = "connection: direct", "connection:
 
 type doctor struct{ *backend.Backend }
 
-// Run runs every check. It needs the worker's rights in the management cluster.
+// Run runs every check. It needs the worker's rights in the management cluster that the settings lead to. Where there are
+// several, the names of each one's checks begin with its own.
 func Run(ctx context.Context, b *backend.Backend) []Finding {
-	d, trial, tunnelled := doctor{b}, newTrial(b), gatewayTrial{newTrial(b)}
-	defer trial.remove(ctx)
-	defer tunnelled.remove(ctx)
-	var findings []Finding
-	passed := map[string]bool{"": true}
-	for _, c := range []check{
+	d := doctor{b}
+	findings := run(ctx, []check{
 		{"PostgreSQL", "", b.DB.Ping, "check database.url"},
 		{"Temporal", "", b.Temporal.Ping, "check temporal.address, the TLS settings, and that the namespace exists"},
 		{
@@ -74,9 +68,30 @@ func Run(ctx context.Context, b *backend.Backend) []Finding {
 		{"workers", "Temporal", d.workers, "start slipway-worker with the same temporal settings"},
 		{"git", "", d.git, "check the git settings"},
 		{"OIDC issuer", "", d.issuer, "check oidc.issuer and oidc.ca-file"},
-		{"management cluster", "", b.Management.Ping, "check kubeconfig"},
-		{"Cluster API", "management cluster", d.clusterAPI, "run slipway init; see the pods in capi-system"},
-		{"own-hosts provider", "Cluster API", d.provider, ""},
+	})
+	all, _ := b.Management.All(ctx)
+	if len(all) == 0 {
+		all = append(all, b.Management.Unregistered())
+	}
+	for _, m := range all {
+		for _, finding := range d.managementCluster(ctx, m) {
+			if len(all) > 1 {
+				finding.Name = m.Name + ": " + finding.Name
+			}
+			findings = append(findings, finding)
+		}
+	}
+	return findings
+}
+
+func (d doctor) managementCluster(ctx context.Context, m *registry.Connection) []Finding {
+	trial, tunnelled := newTrial(d.Backend, m), gatewayTrial{newTrial(d.Backend, m)}
+	defer trial.remove(ctx)
+	defer tunnelled.remove(ctx)
+	return run(ctx, []check{
+		{"management cluster", "", m.Ping, "check its kubeconfig: the setting, or the one from slipway management add"},
+		{"Cluster API", "management cluster", m.Providers.CheckClusterAPI, "run slipway init; see the pods in capi-system"},
+		{"own-hosts provider", "Cluster API", trial.provider, ""},
 		{
 			"gateway enrolment", "own-hosts provider", tunnelled.enrol,
 			"check gateway.url and gateway.ca-file, and that the API has the chart's rights for the gateway",
@@ -87,7 +102,7 @@ func Run(ctx context.Context, b *backend.Backend) []Finding {
 		},
 		{
 			"bootstrap tokens", "own-hosts provider", trial.token,
-			"own hosts need kube-apiserver's --enable-bootstrap-token-auth, and api.management-url must lead to it",
+			"own hosts need kube-apiserver's --enable-bootstrap-token-auth, and api.management-url or --hosts-url must lead to it",
 		},
 		{
 			"tokens' rights", "bootstrap tokens", trial.rights,
@@ -100,7 +115,13 @@ func Run(ctx context.Context, b *backend.Backend) []Finding {
 		},
 		{directConnections, "client certificates", func(context.Context) error { return nil }, ""},
 		{"agent", "own-hosts provider", d.agent, "check api.url and api.agents"},
-	} {
+	})
+}
+
+func run(ctx context.Context, checks []check) []Finding {
+	var findings []Finding
+	passed := map[string]bool{"": true}
+	for _, c := range checks {
 		err := error(skip("needs " + c.after))
 		if passed[c.after] {
 			bounded, cancel := context.WithTimeout(ctx, timeout)
@@ -145,23 +166,8 @@ func (d doctor) issuer(ctx context.Context) error {
 	return auth.CheckIssuer(ctx, d.Config.OIDC)
 }
 
-// clusterAPI has a Cluster pass through the webhooks, which only running controllers answer.
-func (d doctor) clusterAPI(ctx context.Context) error {
-	for group, kind := range map[string]string{"": "Cluster", "bootstrap.": "KubeadmConfig", "controlplane.": "KubeadmControlPlane"} {
-		if _, err := d.Management.Kube.RESTMapper().RESTMapping(schema.GroupKind{Group: group + clusterv1.GroupVersion.Group, Kind: kind},
-			clusterv1.GroupVersion.Version); err != nil {
-			return err
-		}
-	}
-	cluster := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: d.Config.Namespace, Name: "doctor"}}
-	cluster.Spec.InfrastructureRef = clusterv1.ContractVersionedObjectReference{
-		APIGroup: hosts.GroupVersion.Group, Kind: "SlipwayCluster", Name: "doctor",
-	}
-	return d.Management.Kube.Create(ctx, cluster, client.DryRunAll)
-}
-
-func (d doctor) provider(context.Context) error {
-	if _, err := d.Management.Kube.RESTMapper().RESTMapping(hosts.GroupVersion.WithKind("SlipwayHost").GroupKind()); err != nil {
+func (t *trial) provider(context.Context) error {
+	if _, err := t.mgmt.Kube.RESTMapper().RESTMapping(hosts.GroupVersion.WithKind("SlipwayHost").GroupKind()); err != nil {
 		return skip("not installed; only own hosts need it")
 	}
 	return nil

@@ -27,7 +27,7 @@ func (t gatewayTrial) enrol(ctx context.Context) error {
 	if !t.Config.Gateway.HasTunnels() {
 		return skip("gateway.proxy-url is not set")
 	}
-	if err := t.useToken(ctx, t.Management.Gateway.JoinConfig); err != nil {
+	if err := t.useToken(ctx, t.mgmt.Gateway.JoinConfig); err != nil {
 		return err
 	}
 	return t.approval(ctx)
@@ -36,7 +36,7 @@ func (t gatewayTrial) enrol(ctx context.Context) error {
 // connect opens a tunnel, reads through it as a host does, and then knocks where Cluster API would.
 func (t gatewayTrial) connect(ctx context.Context) error {
 	var own hosts.SlipwayHost
-	if err := t.Management.Kube.Get(ctx, t.ref.Key(), &own); err != nil {
+	if err := t.mgmt.Kube.Get(ctx, t.ref.Key(), &own); err != nil {
 		return err
 	}
 	far := &tunnel.Client{
@@ -47,7 +47,8 @@ func (t gatewayTrial) connect(ctx context.Context) error {
 	dial := func(_ context.Context, network, address string) (net.Conn, error) {
 		return far.Dial(ctx, network, address)
 	}
-	host, err := management.Connect(&rest.Config{Host: "http://gateway", Transport: &http.Transport{DialContext: dial}}, "")
+	host, err := management.Connect(&rest.Config{Host: "http://gateway", Transport: &http.Transport{DialContext: dial}},
+		management.Settings{})
 	if err != nil {
 		return err
 	}

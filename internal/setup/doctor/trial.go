@@ -20,11 +20,13 @@ import (
 	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/model/enrolment"
 	"github.com/slipway/slipway/internal/model/ownership"
+	"github.com/slipway/slipway/internal/operation/registry"
 )
 
 // A trial enrols a host that does not exist, in a namespace of its own. Its methods are the stages.
 type trial struct {
 	*backend.Backend
+	mgmt       *registry.Connection
 	ref        ownership.Ref
 	begun      bool
 	joinConfig enrolment.JoinConfig
@@ -33,8 +35,8 @@ type trial struct {
 	key        []byte
 }
 
-func newTrial(b *backend.Backend) *trial {
-	return &trial{Backend: b, ref: ownership.Ref{Name: "doctor", ID: ownership.NewID()}}
+func newTrial(b *backend.Backend, m *registry.Connection) *trial {
+	return &trial{Backend: b, mgmt: m, ref: ownership.Ref{Name: "doctor", ID: ownership.NewID()}}
 }
 
 func (t *trial) meta() metav1.ObjectMeta {
@@ -56,14 +58,14 @@ func retry(ctx context.Context, try func(context.Context) error) error {
 }
 
 func (t *trial) token(ctx context.Context) error {
-	return t.useToken(ctx, func(scope enrolment.Scope, token management.Token) (enrolment.JoinConfig, error) {
-		return t.Management.Enrolment.JoinConfig(scope, token, t.Config.API.ManagementURL)
-	})
+	return t.useToken(ctx, t.mgmt.Enrolment.JoinConfig)
 }
 
 // useToken issues one, and has the server of a join config take it.
-func (t *trial) useToken(ctx context.Context, joinConfig func(enrolment.Scope, management.Token) (enrolment.JoinConfig, error)) error {
-	m := t.Management
+func (t *trial) useToken(
+	ctx context.Context, joinConfig func(context.Context, enrolment.Scope, management.Token) (enrolment.JoinConfig, error),
+) error {
+	m := t.mgmt
 	t.begun = true
 	if err := errors.Join(m.Namespaces.Ensure(ctx, t.ref, ""),
 		m.Kube.Create(ctx, &hosts.SlipwayHostPolicy{ObjectMeta: t.meta()})); err != nil {
@@ -77,7 +79,7 @@ func (t *trial) useToken(ctx context.Context, joinConfig func(enrolment.Scope, m
 	if err != nil {
 		return err
 	}
-	t.joinConfig, err = joinConfig(t.ref.Scope(hosts.DefaultRole), tokens[hosts.DefaultRole])
+	t.joinConfig, err = joinConfig(ctx, t.ref.Scope(hosts.DefaultRole), tokens[hosts.DefaultRole])
 	if err != nil {
 		return err
 	}
@@ -132,7 +134,7 @@ func (t *trial) certificate(ctx context.Context) error {
 		}
 		config := rest.AnonymousClientConfig(management.BootstrapRESTConfig(t.joinConfig))
 		config.CertData, config.KeyData = t.request.Status.Certificate, t.key
-		host, err := management.Connect(config, "")
+		host, err := management.Connect(config, management.Settings{})
 		if err != nil {
 			return err
 		}
@@ -148,7 +150,7 @@ func (t *trial) remove(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
 	left := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"status": {"agent": {"state": %q}}}`, hosts.AgentLeft))
-	_ = t.Management.Enrolment.Stop(ctx, t.ref)
-	_ = t.Management.Kube.Status().Patch(ctx, &hosts.SlipwayHost{ObjectMeta: t.meta()}, left)
-	_, _ = t.Management.Namespaces.Delete(ctx, t.ref)
+	_ = t.mgmt.Enrolment.Stop(ctx, t.ref)
+	_ = t.mgmt.Kube.Status().Patch(ctx, &hosts.SlipwayHost{ObjectMeta: t.meta()}, left)
+	_, _ = t.mgmt.Namespaces.Delete(ctx, t.ref)
 }

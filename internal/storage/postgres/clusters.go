@@ -22,6 +22,8 @@ type Cluster struct {
 	Organization string
 	Name         string
 	Status       cluster.Status
+	// Management names the management cluster that has it.
+	Management string
 	// Spec is the file that was last accepted, and Resolved where that leads.
 	Spec       cluster.Spec
 	Resolved   cluster.Resolved
@@ -45,13 +47,13 @@ type Cluster struct {
 }
 
 const selectClusters = `SELECT id, organization, name, status, spec, resolved, generation, highest_generation, revision, installed, holder,
-	last_operation, repository, kube_uid, paused, health, backups, created_at, updated_at, deleted_at FROM clusters `
+	last_operation, repository, kube_uid, paused, health, backups, management, created_at, updated_at, deleted_at FROM clusters `
 
 // Ref names the cluster in the management cluster and in git.
 func (c Cluster) Ref() ownership.Ref {
 	// The history of a deleted organization has a suffix that its repositories lack.
 	organization, _, _ := strings.Cut(c.Organization, "~")
-	return ownership.Ref{Organization: organization, Name: c.Name, ID: c.ID}
+	return ownership.Ref{Organization: organization, Name: c.Name, ID: c.ID, AdoptedIn: c.Resolved.AdoptedIn}
 }
 
 // HasRun reports whether the cluster has ever been seen running, and so may hold users' work.
@@ -98,13 +100,14 @@ func (s Clusters) Lock(ctx context.Context, organization, name string) (Cluster,
 func (s Clusters) Save(ctx context.Context, c Cluster) error {
 	return s.run(ctx, `
 		INSERT INTO clusters (id, organization, name, status, spec, resolved, generation, labels, cloud_account, ranges,
-			holder, last_operation, kube_uid, paused, health, created_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, coalesce($8, '{}'::jsonb), $9, coalesce($10, '{}'::cidr[]), $11, $12, $13, $14, $15, $16)
+			holder, last_operation, kube_uid, paused, health, created_at, management)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, coalesce($8, '{}'::jsonb), $9, coalesce($10, '{}'::cidr[]), $11, $12, $13, $14, $15, $16, $17)
 		ON CONFLICT (id) DO UPDATE SET status = $4, spec = $5, resolved = $6, generation = $7, labels = excluded.labels,
 			highest_generation = greatest(clusters.highest_generation, clusters.generation),
 			ranges = excluded.ranges, holder = $11, last_operation = $12, paused = $14, updated_at = now()`,
 		c.ID, c.Organization, c.Name, c.Status, c.Spec, c.Resolved, c.Generation, c.Spec.Labels, c.Spec.CloudAccount,
-		cluster.Ranges(c.Resolved.Network), c.Holder, c.LastOperation, c.KubeUID, c.Paused, c.Health, c.CreatedAt)
+		cluster.Ranges(c.Resolved.Network), c.Holder, c.LastOperation, c.KubeUID, c.Paused, c.Health, c.CreatedAt,
+		cmp.Or(c.Management, cluster.DefaultManagement))
 }
 
 // TakenRanges returns the ranges of an organization's clusters, but for one.
@@ -137,8 +140,8 @@ func (s Clusters) SetHealth(ctx context.Context, c Cluster, kubeUID string, heal
 				WHEN $2 = '' OR EXISTS (SELECT FROM clusters WHERE kube_uid = $2 AND kube_uid <> '' AND deleted_at IS NULL)
 					THEN kube_uid ELSE $2 END
 			FROM (SELECT health FROM clusters WHERE id = $1 FOR NO KEY UPDATE) old
-			WHERE id = $1 AND deleted_at IS NULL AND last_operation = $4 AND holder = $5 RETURNING old.health`,
-			c.ID, kubeUID, health, c.LastOperation, c.Holder))
+			WHERE id = $1 AND deleted_at IS NULL AND last_operation = $4 AND holder = $5 AND management = $6 RETURNING old.health`,
+			c.ID, kubeUID, health, c.LastOperation, c.Holder, cmp.Or(c.Management, cluster.DefaultManagement)))
 		if errors.Is(err, ErrNotFound) {
 			return nil
 		}
@@ -175,6 +178,7 @@ type ClusterFilter struct {
 	Status       cluster.Status
 	Labels       map[string]string
 	CloudAccount string
+	Management   string
 	// Health is a key of HealthFilters, and Version an exact or a minor one.
 	Health, Version string
 	// Search is part of a name, a display name or a label. Sort is a key of ClusterOrders.
@@ -224,6 +228,9 @@ func (s Clusters) List(ctx context.Context, f ClusterFilter) ([]Cluster, error) 
 	}
 	if f.CloudAccount != "" {
 		where(`cloud_account = ? AND cloud_account <> ''`, f.CloudAccount)
+	}
+	if f.Management != "" {
+		where(`management = ?`, f.Management)
 	}
 	if f.Health != "" {
 		where(HealthFilters[f.Health])

@@ -28,30 +28,31 @@ var ErrNotFound = errors.New("not found")
 type DB struct {
 	conn
 
-	Clusters        Clusters
-	Operations      Operations
-	Revisions       Revisions
-	InstallQueue    InstallQueue
-	Templates       Templates
-	Organizations   Organizations
-	CloudAccounts   CloudAccounts
-	Tokens          Tokens
-	Mirrors         Mirrors
-	BackupLocations BackupLocations
-	Tunnels         Tunnels
-	Audit           Audit
-	Webhooks        Webhooks
-	Freezes         Freezes
-	Rollouts        Rollouts
-	Members         Members
-	Sessions        Sessions
+	Clusters           Clusters
+	Operations         Operations
+	Revisions          Revisions
+	InstallQueue       InstallQueue
+	Templates          Templates
+	Organizations      Organizations
+	CloudAccounts      CloudAccounts
+	Tokens             Tokens
+	Mirrors            Mirrors
+	BackupLocations    BackupLocations
+	Tunnels            Tunnels
+	Audit              Audit
+	Webhooks           Webhooks
+	Freezes            Freezes
+	Rollouts           Rollouts
+	Members            Members
+	Sessions           Sessions
+	ManagementClusters ManagementClusters
 }
 
 func newDB(c conn) *DB {
 	return &DB{
 		c, Clusters{c}, Operations{c}, Revisions{c}, InstallQueue{c},
 		Templates{c}, Organizations{c}, CloudAccounts{c}, Tokens{c}, Mirrors{c}, BackupLocations{c}, Tunnels{c},
-		Audit{c}, Webhooks{c}, Freezes{c}, Rollouts{c}, Members{c}, Sessions{c},
+		Audit{c}, Webhooks{c}, Freezes{c}, Rollouts{c}, Members{c}, Sessions{c}, ManagementClusters{c},
 	}
 }
 

@@ -41,7 +41,9 @@ func (s Clusters) SetState(ctx context.Context, c Cluster, record ClusterState) 
 	if err := s.Save(ctx, c); err != nil || c.Status != cluster.Deleted {
 		return err
 	}
-	return s.run(ctx, `UPDATE clusters SET deleted_at = now() WHERE id = $1`, c.ID)
+	// A cluster that is gone is no longer a management cluster either.
+	return s.run(ctx, `WITH unregistered AS (DELETE FROM management_clusters WHERE cluster_id = $1)
+		UPDATE clusters SET deleted_at = now() WHERE id = $1`, c.ID)
 }
 
 // LockOf locks the cluster of an operation until the transaction ends.

@@ -10,12 +10,13 @@ import (
 // InstallQueue limits how many creates install at once. Its columns call a slot a turn.
 type InstallQueue struct{ conn }
 
-// Join puts an operation in the queue. One that joins again keeps its place, or its slot.
+// Join puts an operation in the queue of its management cluster. One that joins again keeps its place, or its slot.
 func (s InstallQueue) Join(ctx context.Context, id string) error {
-	return s.run(ctx, `UPDATE operations SET turn_asked_at = coalesce(turn_asked_at, now()), turn_awaited = true WHERE id = $1`, id)
+	return s.run(ctx, `UPDATE operations SET turn_asked_at = coalesce(turn_asked_at, now()), turn_awaited = true,
+		turn_at = coalesce(acceptance->>'management', turn_at) WHERE id = $1`, id)
 }
 
-// Grant gives out those of limit slots that are free. Each goes to the organization that has the
+// Grant gives out those of each management cluster's limit slots that are free. Each goes to the organization that has the
 // fewest, and there to the operation that asked first. A slot is never handed back: it ends with its
 // operation or at length after its use, so no crash can lose one, and no outage lets the whole queue through.
 func (s InstallQueue) Grant(ctx context.Context, limit int, length time.Duration) error {
@@ -24,13 +25,16 @@ func (s InstallQueue) Grant(ctx context.Context, limit int, length time.Duration
 	batch.Queue(`SELECT pg_advisory_xact_lock(hashtextextended('/turns', 0))`)
 	batch.Queue(`
 		WITH line AS (
-			SELECT id, turn_asked_at, turn_given_at,
-				row_number() OVER (PARTITION BY organization ORDER BY turn_given_at NULLS LAST, turn_asked_at) AS place
-			FROM operations WHERE turn_asked_at IS NOT NULL AND ended_at IS NULL
-				AND (turn_used_at IS NULL OR turn_used_at > now() - $1::interval))
+			SELECT id, turn_asked_at, turn_given_at, turn_at,
+				row_number() OVER (PARTITION BY turn_at, organization ORDER BY turn_given_at NULLS LAST, turn_asked_at) AS place
+			FROM operations
+			WHERE turn_asked_at IS NOT NULL AND ended_at IS NULL AND (turn_used_at IS NULL OR turn_used_at > now() - $1::interval))
 		UPDATE operations SET turn_given_at = now() WHERE id IN (
-			SELECT id FROM line WHERE turn_given_at IS NULL ORDER BY place, turn_asked_at
-			LIMIT greatest(0, $2 - (SELECT count(turn_given_at) FROM line)))`, length, limit)
+			SELECT id FROM (
+				SELECT id, turn_given_at,
+					row_number() OVER (PARTITION BY turn_at ORDER BY turn_given_at NULLS LAST, place, turn_asked_at) AS slot
+				FROM line) slots
+			WHERE turn_given_at IS NULL AND slot <= $2)`, length, limit)
 	return s.pool.SendBatch(ctx, &batch).Close()
 }
 

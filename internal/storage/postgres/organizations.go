@@ -8,7 +8,8 @@ import (
 	"github.com/slipway/slipway/internal/model/resource"
 )
 
-const selectOrganizations = `SELECT name, description, address_pools, created_at FROM organizations `
+const selectOrganizations = `SELECT name, description, address_pools, coalesce(management_cluster, '') AS management_cluster, created_at
+	FROM organizations `
 
 // Organizations has the teams that own clusters.
 type Organizations struct{ conn }
@@ -32,8 +33,9 @@ func (s Organizations) List(ctx context.Context, names []string, after string, l
 
 // Save makes or changes one.
 func (s Organizations) Save(ctx context.Context, o resource.Organization) error {
-	return s.run(ctx, `INSERT INTO organizations (name, description, address_pools) VALUES ($1, $2, $3)
-		ON CONFLICT (name) DO UPDATE SET description = $2, address_pools = $3`, o.Name, text(o.Description), o.AddressPools)
+	return s.run(ctx, `INSERT INTO organizations (name, description, address_pools, management_cluster) VALUES ($1, $2, $3, nullif($4, ''))
+		ON CONFLICT (name) DO UPDATE SET description = $2, address_pools = $3, management_cluster = excluded.management_cluster`,
+		o.Name, text(o.Description), o.AddressPools, text(o.ManagementCluster))
 }
 
 // LockShared keeps an organization, and one of its cloud accounts, from being changed

@@ -109,6 +109,9 @@ func printPlan(w io.Writer, plan client.Plan) {
 	if plan.Action == client.ActionWait {
 		return
 	}
+	if in := plan.ManagementCluster; in != "" {
+		fmt.Fprintf(w, "  It goes to the management cluster %s.\n", in)
+	}
 	for i, step := range plan.Steps {
 		fmt.Fprintf(w, "  %d. %s\n", i+1, step.Summary)
 		for _, role := range slices.Sorted(maps.Keys(step.Spares)) {

@@ -51,6 +51,7 @@ func (a *app) list() *cobra.Command {
 	flags.StringVar(&filter.Sort, "sort", "", "name, health (the worst first), version (the oldest first) or age (the newest first).")
 	flags.StringVar(&filter.Version, "version", "", "List only clusters whose oldest version is this, such as v1.34.3, or any of 1.34.")
 	flags.StringVar(&filter.CloudAccount, "cloud-account", "", "List only clusters that use this cloud account.")
+	flags.StringVar(&filter.ManagementCluster, "management-cluster", "", "List only clusters that are in this management cluster.")
 	flags.BoolVarP(&filter.AllOrganizations, "all-orgs", "A", false, "List the clusters of every organization. Only operators can.")
 	return cmd
 }
@@ -113,6 +114,7 @@ func printCluster(w io.Writer, c client.Cluster) {
 	field(w, "End of life", yesIf(c.Support == client.Supported, c.EndOfLife))
 	field(w, "Nodes Ready", nodesOf(c))
 	field(w, "Endpoint", health.Endpoint)
+	field(w, "Management cluster", yesIf(c.ManagementCluster != cluster.DefaultManagement, c.ManagementCluster))
 	field(w, "Connection", yesIf(c.Gateway, "through the gateway"))
 	field(w, "Certificates", yesIf(!health.CertificatesExpire.IsZero(), "expire "+health.CertificatesExpire.Format(time.DateOnly)))
 	field(w, "Last backup", backupOf(c.Backup))

@@ -44,7 +44,7 @@ func (a *app) organizations() *cobra.Command {
 		organization, err := c.GetOrganization(ctx, args[0])
 		return showAll(a, organization, err)
 	})
-	var description string
+	var description, management string
 	var pools []string
 	var set *cobra.Command
 	set = a.command("set NAME", "Create an organization, or change the settings that you give",
@@ -56,6 +56,9 @@ func (a *app) organizations() *cobra.Command {
 			if organization.Name = args[0]; set.Flags().Changed("description") {
 				organization.Description = description
 			}
+			if set.Flags().Changed("management-cluster") {
+				organization.ManagementCluster = management
+			}
 			if set.Flags().Changed("address-pool") {
 				if organization.AddressPools, err = parseAddressPools(pools); err != nil {
 					return err
@@ -66,6 +69,8 @@ func (a *app) organizations() *cobra.Command {
 		})
 	set.Aliases = []string{"create"}
 	set.Flags().StringVar(&description, "description", "", "Any text.")
+	set.Flags().StringVar(&management, "management-cluster", "",
+		"Where its new clusters go, unless their files say. With none, each goes where there is most room.")
 	set.Flags().StringSliceVar(&pools, "address-pool", nil,
 		"USE=RANGE/SIZE, such as pods=10.128.0.0/10/18. USE is pods, services or vpc. The pools that you give replace all earlier ones.")
 	return group("org", "Manage organizations", list, get, set,

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/platform/redact"
 	"github.com/slipway/slipway/internal/platform/tunnel"
 	"github.com/slipway/slipway/internal/storage/postgres"
@@ -25,12 +26,14 @@ type link struct {
 	clusterID string
 	// owner is the host's enrolment ID, which is all that a tombstone knows it by.
 	owner string
+	// management is the management cluster that has the host now.
+	management atomic.Pointer[registry.Connection]
 	// leadsToAPI is set while the far end is one of the cluster's control planes, or runs in an imported cluster.
 	leadsToAPI atomic.Bool
 }
 
-// A registry has this replica's tunnels, by cluster, the oldest first.
-type registry struct {
+// A linkTable has this replica's tunnels, by cluster, the oldest first.
+type linkTable struct {
 	// open also counts those whose handshake is ending.
 	open    atomic.Int64
 	changed chan struct{}
@@ -39,12 +42,12 @@ type registry struct {
 	links map[string][]*link
 }
 
-func newRegistry() registry {
-	return registry{changed: make(chan struct{}, 1), links: map[string][]*link{}}
+func newLinkTable() linkTable {
+	return linkTable{changed: make(chan struct{}, 1), links: map[string][]*link{}}
 }
 
 // add returns the function that takes the link out again.
-func (r *registry) add(l *link) func() {
+func (r *linkTable) add(l *link) func() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if own := slices.DeleteFunc(slices.Clone(r.links[l.clusterID]), func(o *link) bool {
@@ -65,7 +68,7 @@ func (r *registry) add(l *link) func() {
 	}
 }
 
-func (r *registry) notify() {
+func (r *linkTable) notify() {
 	select {
 	case r.changed <- struct{}{}:
 	default:
@@ -73,7 +76,7 @@ func (r *registry) notify() {
 }
 
 // toAPI returns the tunnels that lead to a cluster's API. The newest comes first, since it is the least likely to have stalled.
-func (r *registry) toAPI(clusterID string) []*link {
+func (r *linkTable) toAPI(clusterID string) []*link {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	found := slices.DeleteFunc(slices.Clone(r.links[clusterID]), func(l *link) bool { return !l.leadsToAPI.Load() })
@@ -82,7 +85,7 @@ func (r *registry) toAPI(clusterID string) []*link {
 }
 
 // clusters returns the IDs of those that have a tunnel.
-func (r *registry) clusters() []string {
+func (r *linkTable) clusters() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.DeleteFunc(slices.Collect(maps.Keys(r.links)), func(id string) bool { return id == "" })

@@ -1,0 +1,72 @@
+package move
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/slipway/slipway/internal/model/manifest"
+	"github.com/slipway/slipway/internal/model/ownership"
+)
+
+// sortOut picks an adopted cluster's objects from all that its namespace has.
+func sortOut(ref ownership.Ref, all []*manifest.Object) (own, shared []*manifest.Object) {
+	byUID, byName, children := map[types.UID]*manifest.Object{}, map[string][]*manifest.Object{}, map[types.UID][]*manifest.Object{}
+	for _, o := range all {
+		byUID[o.GetUID()], byName[o.GetName()] = o, append(byName[o.GetName()], o)
+		for _, owner := range o.GetOwnerReferences() {
+			children[owner.UID] = append(children[owner.UID], o)
+		}
+	}
+	needed := map[types.UID]bool{}
+	var next []*manifest.Object
+	for _, o := range all {
+		switch of := clustersOf(ref, o, byUID, 0); {
+		case slices.Equal(of, []string{ref.Name}):
+			own, next, needed[o.GetUID()] = append(own, o), append(next, o), true
+		case slices.Contains(of, ref.Name):
+			shared, next, needed[o.GetUID()] = append(shared, o), append(next, o), true
+		}
+	}
+	// What these name or own is needed too, unless it is another cluster's.
+	for ; len(next) > 0; next = next[1:] {
+		related := slices.Clone(children[next[0].GetUID()])
+		walk(next[0].Object["spec"], func(holder map[string]any, field string) {
+			if name, isText := holder[field].(string); isText && (field == "name" || strings.HasSuffix(field, "Name")) {
+				related = append(related, byName[name]...)
+			}
+		})
+		for _, o := range related {
+			if !needed[o.GetUID()] && len(clustersOf(ref, o, byUID, 0)) == 0 {
+				shared, next, needed[o.GetUID()] = append(shared, o), append(next, o), true
+			}
+		}
+	}
+	return own, shared
+}
+
+// maxOwners is far above the depth of Cluster API's owners, and ends the search among objects that own each other.
+const maxOwners = 8
+
+// clustersOf names the clusters that an object belongs to, by its own word or by that of its owners.
+func clustersOf(ref ownership.Ref, o *manifest.Object, byUID map[types.UID]*manifest.Object, depth int) []string {
+	if kindOf(o) == clusterKind || kindOf(o) == policyKind {
+		return []string{o.GetName()}
+	}
+	named, _, _ := unstructured.NestedString(o.Object, "spec", "clusterName")
+	names := []string{named, o.GetLabels()[clusterv1.ClusterNameLabel]}
+	// A user's own authorities need no label.
+	if purpose, has := strings.CutPrefix(o.GetName(), ref.Name+"-"); ref.Owns(o) ||
+		has && o.GetKind() == "Secret" && slices.Contains([]string{"ca", "etcd", "proxy", "sa", "kubeconfig"}, purpose) {
+		names = append(names, ref.Name)
+	}
+	for _, owner := range o.GetOwnerReferences() {
+		if byUID[owner.UID] != nil && depth < maxOwners {
+			names = append(names, clustersOf(ref, byUID[owner.UID], byUID, depth+1)...)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(names, func(name string) bool { return name == "" }))))
+}

@@ -1,0 +1,232 @@
+package registry
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"sync"
+	"sync/atomic"
+
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/rest"
+
+	hosts "github.com/slipway/slipway/hosts/api"
+	"github.com/slipway/slipway/internal/management"
+	"github.com/slipway/slipway/internal/model/kubeconfig"
+	"github.com/slipway/slipway/internal/platform/dialguard"
+	"github.com/slipway/slipway/internal/workload"
+)
+
+// A Connection is one management cluster. It finds its address and its credential when they are first needed, and keeps them
+// in memory, so that it goes on working while the home is down. As an http.RoundTripper, it sends any request there.
+type Connection struct {
+	*management.Client
+
+	Name    string
+	Watcher *management.Watcher
+
+	registry *Registry
+	lifetime context.Context
+	close    context.CancelFunc
+	endpoint atomic.Pointer[endpoint]
+
+	mu     sync.Mutex
+	status Status
+	// answering is cancelled when the cluster is found to hang, which ends the requests that wait for it.
+	answering context.Context
+	hangs     context.CancelCauseFunc
+}
+
+func (r *Registry) connect(name string) *Connection {
+	c := &Connection{Name: name, registry: r}
+	c.lifetime, c.close = context.WithCancel(r.lifetime)
+	c.answering, c.hangs = context.WithCancelCause(context.Background())
+	c.Client = r.client(name, c, c.hostsServer)
+	var err error
+	c.Watcher, err = c.Watch(c.lifetime)
+	utilruntime.Must(err)
+	return c
+}
+
+// client cannot fail, since all that could is left to the transport.
+func (r *Registry) client(name string, transport http.RoundTripper, server func(context.Context) (hosts.Server, error)) *management.Client {
+	m, err := management.Connect(&rest.Config{Host: "https://" + url.PathEscape(name), Transport: transport},
+		management.Settings{Namespace: r.settings.Namespace, Gateway: r.settings.Gateway, Server: server})
+	utilruntime.Must(err)
+	return m
+}
+
+// A DownError is that of a request that a management cluster has not answered.
+type DownError struct {
+	// Name is empty where the installation has only one.
+	Name  string
+	Cause error
+}
+
+// Summary leaves out the cause, which has the installation's addresses.
+func (e DownError) Summary() string {
+	if e.Name == "" {
+		return "the management cluster does not answer"
+	}
+	return "the management cluster " + e.Name + " does not answer"
+}
+
+func (e DownError) Error() string { return e.Summary() + ": " + e.Cause.Error() }
+func (e DownError) Unwrap() error { return e.Cause }
+
+// IsDown reports whether an error is or wraps a DownError.
+func IsDown(err error) bool {
+	_, down := errors.AsType[DownError](err)
+	return down
+}
+
+// Down returns an error of the cluster's client as a DownError.
+func (c *Connection) Down(ctx context.Context, err error) error {
+	if down, is := errors.AsType[DownError](err); is {
+		return down
+	}
+	if !c.registry.Several(ctx) {
+		return DownError{Cause: err}
+	}
+	return DownError{Name: c.Name, Cause: err}
+}
+
+// RoundTrip implements http.RoundTripper.
+func (c *Connection) RoundTrip(request *http.Request) (*http.Response, error) {
+	c.mu.Lock()
+	answering := c.answering
+	c.mu.Unlock()
+	if answering.Err() != nil {
+		return nil, c.Down(request.Context(), context.Cause(answering))
+	}
+	ctx, cancel := context.WithCancel(request.Context())
+	stop := context.AfterFunc(answering, cancel)
+	release := func() { stop(); cancel() }
+	response, err := c.send(request.WithContext(ctx))
+	if err == nil {
+		response.Body = releasing{response.Body, release}
+		return response, nil
+	}
+	if release(); errors.Is(request.Context().Err(), context.Canceled) {
+		return nil, err
+	}
+	return nil, c.Down(ctx, cmp.Or(context.Cause(answering), err))
+}
+
+type releasing struct {
+	io.ReadCloser
+	release func()
+}
+
+func (r releasing) Close() error {
+	defer r.release()
+	return r.ReadCloser.Close()
+}
+
+func (c *Connection) send(request *http.Request) (*http.Response, error) {
+	to, err := c.resolve(request.Context())
+	if err != nil {
+		return nil, err
+	}
+	return to.RoundTrip(request)
+}
+
+func (c *Connection) resolve(ctx context.Context) (*endpoint, error) {
+	if known := c.endpoint.Load(); known != nil {
+		return known, nil
+	}
+	return c.reload(ctx)
+}
+
+// reload reads the credential again. That of the home itself is in the configured cluster, which was the home before it.
+func (c *Connection) reload(ctx context.Context) (*endpoint, error) {
+	r := c.registry
+	m, err := r.record(ctx, c.Name)
+	if err != nil {
+		return nil, err
+	}
+	if configured, err := r.IsConfigured(ctx, m); err != nil {
+		return nil, err
+	} else if configured {
+		c.endpoint.Store(r.configured)
+		return r.configured, nil
+	}
+	stored := r.Home.Registrations
+	if m.Home {
+		stored = r.Configured.AsHome().Registrations
+	}
+	data, err := stored.Get(ctx, c.Name)
+	switch known := c.endpoint.Load(); {
+	case err != nil:
+		return nil, err
+	case data == nil:
+		return nil, errors.New("there is no kubeconfig for it; give it one with slipway management add, or remove it")
+	case known != nil && bytes.Equal(known.kubeconfig, data):
+		return known, nil
+	}
+	to, err := endpointOf(data)
+	if err == nil {
+		c.endpoint.Store(to)
+	}
+	return to, err
+}
+
+func (c *Connection) hostsServer(ctx context.Context) (hosts.Server, error) {
+	m, recordErr := c.registry.record(ctx, c.Name)
+	to, err := c.resolve(ctx)
+	if err := cmp.Or(recordErr, err); err != nil {
+		return hosts.Server{}, err
+	}
+	if to == c.registry.configured {
+		m.HostsURL = cmp.Or(m.HostsURL, c.registry.settings.API.ManagementURL)
+	}
+	return to.server(m.HostsURL)(ctx)
+}
+
+// An endpoint is an API server with a credential. As an http.RoundTripper, it sends any request there.
+type endpoint struct {
+	config     *rest.Config
+	url        *url.URL
+	transport  http.RoundTripper
+	kubeconfig []byte
+}
+
+func newEndpoint(config *rest.Config) (*endpoint, error) {
+	address, _, urlErr := rest.DefaultServerUrlFor(config)
+	transport, err := rest.TransportFor(config)
+	return &endpoint{config: config, url: address, transport: transport}, errors.Join(urlErr, err)
+}
+
+func endpointOf(data []byte) (*endpoint, error) {
+	config, err := kubeconfig.Parse(data, "")
+	if err != nil {
+		// As a failure, it would end the operations that wait for the cluster.
+		return nil, errors.New(err.Error())
+	}
+	w, err := workload.Connect(config, dialguard.Anywhere)
+	if err != nil {
+		return nil, errors.New(err.Error())
+	}
+	defer w.Close()
+	to, err := newEndpoint(w.REST)
+	to.kubeconfig = data
+	return to, err
+}
+
+func (e *endpoint) RoundTrip(request *http.Request) (*http.Response, error) {
+	sent := *request
+	sent.URL, sent.Host = new(*request.URL), ""
+	sent.URL.Scheme, sent.URL.Host = e.url.Scheme, e.url.Host
+	if e.url.Path != "" {
+		sent.URL.Path, sent.URL.RawPath = e.url.JoinPath(request.URL.Path).Path, ""
+	}
+	return e.transport.RoundTrip(&sent)
+}
+
+func (e *endpoint) server(address string) func(context.Context) (hosts.Server, error) {
+	return func(context.Context) (hosts.Server, error) { return management.ServerOf(e.config, address) }
+}
