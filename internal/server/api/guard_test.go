@@ -45,7 +45,8 @@ var leastRoles = map[client.Access]string{
 		listWebhooks setWebhook deleteWebhook testWebhook listDeliveries`,
 	client.Operator: `listAllClusters setOrganization deleteOrganization listOperatorTokens createOperatorToken revokeOperatorToken
 		listSharedSecrets setSharedSecret deleteSharedSecret allowSharedSecret disallowSharedSecret setTemplate deleteTemplate
-		getWholeFleet listAllAuditEvents exportAllAuditEvents`,
+		getWholeFleet listAllAuditEvents exportAllAuditEvents listManagementClusters getManagementCluster setManagementCluster
+		removeManagementCluster drainManagementCluster uncordonManagementCluster moveCluster`,
 }
 
 func TestEveryRouteWithEveryRole(t *testing.T) {
