@@ -145,6 +145,8 @@ func (s *faultInjector) finish(workflow, fields string) error {
 		case err == nil:
 			return nil
 		case temporalclient.FailureOf(err).Reason == failure.Cancelled:
+		case s.fault == cancelAt && workflow == operation.DrainManagementCluster && temporalclient.FailureOf(err).Reason == failure.InUse:
+			// One of its moves has been cancelled.
 		case again && temporalclient.FailureOf(err).Reason == failure.NotFound:
 			return nil
 		case again && workflow == operation.ReplaceHost && temporalclient.FailureOf(err).Reason == failure.WrongStatus:
