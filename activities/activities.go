@@ -76,6 +76,7 @@ func New(b *backend.Backend, host gitrepo.Host) *Set {
 			&Deletion{inspector: b.Inspector},
 			&Connections{records: db.Clusters, revisions: db.Revisions, inspector: b.Inspector},
 			&Credentials{inspector: b.Inspector, guard: b.Guard},
+			&Adoptions{manager: b.Operations, checkouts: checkouts},
 			&Moves{manager: b.Operations},
 			&Drains{manager: b.Operations},
 		},

@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -79,9 +80,14 @@ func (a *Deletion) DeleteMachines(ctx context.Context, in WaitInput) error {
 	})
 }
 
-// DeleteNamespace deletes the cluster's namespace, and with it every credential.
+// DeleteNamespace deletes the cluster's namespace, and with it every credential. An adopted cluster's stays, without what
+// Slipway has put there.
 func (a *Deletion) DeleteNamespace(ctx context.Context, in WaitInput) error {
 	j := jobOf(ctx).ignoringSite()
+	if j.ref.Adopted() {
+		kinds, err := j.db.Revisions.Kinds(ctx, j.cluster.ID)
+		return cmp.Or(err, j.mgmt.Manifests.RemoveAll(ctx, j.ref, kinds))
+	}
 	changes, stop := j.mgmt.Watcher.Changes(j.ref)
 	defer stop()
 	return j.await(ctx, in.Deadline, changes, func(ctx context.Context) (contract.WaitStatus, error) {

@@ -66,3 +66,18 @@ func (c *Client) MoveCluster(ctx context.Context, name, to string, options ...Op
 		method: http.MethodPost, path: c.inCluster(name, "move"), body: resource.MoveRequest{To: to}, options: options,
 	})
 }
+
+// PlanAdoption says what AdoptCluster would make of a cluster, and changes nothing.
+func (c *Client) PlanAdoption(ctx context.Context, a Adoption) (AdoptionPlan, error) {
+	return call[AdoptionPlan](ctx, c, request{method: http.MethodPost, path: c.inOrganization("clusters:plan-adoption"), body: a})
+}
+
+// AdoptCluster starts to take over a cluster that plain Cluster API has made.
+func (c *Client) AdoptCluster(ctx context.Context, a Adoption, options ...Option) (Operation, error) {
+	return call[Operation](ctx, c, request{method: http.MethodPost, path: c.inOrganization("clusters:adopt"), body: a, options: options})
+}
+
+// ReleaseCluster starts to let a cluster go. It runs on under plain Cluster API, and Slipway forgets it.
+func (c *Client) ReleaseCluster(ctx context.Context, name string, options ...Option) (Operation, error) {
+	return c.command(ctx, options, name, "release")
+}

@@ -103,6 +103,8 @@ type (
 	ManagementState   = resource.ManagementState
 	Registration      = resource.Registration
 	Drain             = resource.Drain
+	Adoption          = resource.Adoption
+	AdoptionPlan      = resource.AdoptionPlan
 
 	Organization   = resource.Organization
 	AddressPool    = cluster.AddressPool

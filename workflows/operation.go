@@ -22,6 +22,7 @@ import (
 // These only lend the names of their methods, by which Temporal finds the activities.
 var (
 	addons          *activities.Addons
+	adoptions       *activities.Adoptions
 	agents          *activities.Agents
 	backups         *activities.Backups
 	backupScheduler *activities.BackupScheduler

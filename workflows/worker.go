@@ -30,7 +30,7 @@ func Register(registry interface{ RegisterWorkflow(workflow any) }) {
 		CreateCluster, UpdateCluster, ImportCluster, DeleteCluster, IssueBootstrapToken,
 		RemoveHost, ReplaceHost, ReinstateHost, MaintainHost, PauseCluster, ResumeCluster, BackupCluster, RestoreCluster,
 		AssignHost, ChangeHostPool, Sweep, CheckHealth, ReadVersions, UpdateAgents, StartBackups, MaintainClusters, Rollout,
-		MoveCluster, DrainManagementCluster,
+		MoveCluster, DrainManagementCluster, AdoptCluster, ReleaseCluster,
 	} {
 		registry.RegisterWorkflow(workflow)
 	}

@@ -35,6 +35,7 @@ var consolePages = map[client.Access]string{
 		/set-cloud-account! /cloud-accounts/main/delete! /set-backup-location! /backup-locations/local/delete! /backup-locations/local/key!
 		/set-webhook! /webhooks/pager/delete! /webhooks/pager/test! /set-freeze! /freezes/later/delete! /clusters/a/backups/BACKUP/delete!`,
 	client.Operator: `/set-template! /templates/ORG/delete! /management-clusters /add-management-cluster! /clusters/a/move!
+		/adopt! /clusters/a/release!
 		/management-clusters/default/drain! /management-clusters/default/uncordon! /management-clusters/default/remove!`,
 }
 
@@ -125,7 +126,7 @@ func (m *team) tryEachPage() {
 	m.check(m.viewer, "organizations")
 }
 
-var confirmed = regexp.MustCompile(`clusters/(a)/(?:delete|backups/.*/restore)$|hosts/(sim-a)/(?:replace|remove)$`)
+var confirmed = regexp.MustCompile(`clusters/(a)/(?:delete|release|backups/.*/restore)$|hosts/(sim-a)/(?:replace|remove)$`)
 
 func (m *team) checkRefused(tab *browsertest.Tab, page shown, path string, action bool) {
 	assert.Equal(m.T, http.StatusForbidden, page.Status, path)

@@ -70,6 +70,7 @@ func TestFaults(t *testing.T) {
 				t.Run("gateway", func(t *testing.T) {
 					gateway = newUser(t).startFaultInjector(f)
 					gateway.lifeInARollout()
+					gateway.lifeOfAnAdoption()
 					gateway.lifeOnTheGateway()
 				})
 			})
@@ -256,6 +257,16 @@ func (s *faultInjector) rolloutAndDeletes() {
 	u.kubectl("cloud", `patch configmap slow -p '{"metadata": {"finalizers": null}}'`)
 	first()
 	second()
+}
+
+func (s *faultInjector) lifeOfAnAdoption() {
+	u := s.worker.user
+	u.plainCluster("plain")
+	before := u.plainMachines("plain")
+	s.do(operation.AdoptCluster, "name: plain, namespace: "+u.organization)
+	u.checkPromise()
+	s.do(operation.ReleaseCluster, "name: plain")
+	assert.Equal(u.T, before, u.plainMachines("plain"))
 }
 
 func (s *faultInjector) lifeOfAnImport() {

@@ -54,6 +54,14 @@ func (u *user) testMove() {
 	assert.Equal(t, "true", u.kubectl("a", `get cluster a -o jsonpath={.spec.paused}`), "a paused cluster stays paused")
 	u.Run(`slipway resume a`)
 
+	u.plainCluster("plain")
+	u.plainCluster("neighbour")
+	neighbour := u.plainMachines("neighbour")
+	u.Run(adopt+` && slipway move plain --to eu`, "plain")
+	u.checkIn("plain", eu)
+	u.editFile("plain", "count: 2", "count: 3")
+	assert.Equal(t, neighbour, u.plainMachines("neighbour"))
+
 	u.standIn("theirs")
 	u.Run(`slipway import theirs --kubeconfig theirs && slipway move theirs --to eu && slipway kubeconfig theirs`)
 	u.checkPromise()

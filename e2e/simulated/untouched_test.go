@@ -53,6 +53,7 @@ func testStopsBeforeTheFirstEffect(t *testing.T) {
 	u.Run(`slipway pause paused`)
 	u.standIn("theirs")
 	u.Run(`kubectl create secret generic "$SLIPWAY_ORG" --from-file=value=theirs`)
+	u.plainCluster("plain")
 	u.setLocation()
 	u.kubeadmCluster("safe", "version: 1.33\n")
 	u.backUp("safe")
@@ -76,6 +77,8 @@ func testStopsBeforeTheFirstEffect(t *testing.T) {
 		{operation.ReplaceHost, "name: own, host: sim-a", nil},
 		{operation.ReinstateHost, "name: own, host: sim-aside", nil},
 		{operation.AssignHost, "name: own, host: sim-racked, role: workers", nil},
+		{operation.AdoptCluster, "name: plain, namespace: " + u.organization, nil},
+		{operation.ReleaseCluster, "name: own", nil},
 		{operation.PauseCluster, "name: own", nil},
 		{operation.ResumeCluster, "name: paused", nil},
 		{operation.BackupCluster, "name: safe", nil},

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -71,11 +72,12 @@ func (r *hostReconciler) Reconcile(ctx context.Context, request ctrl.Request) (c
 }
 
 func (r *hostReconciler) keep(ctx context.Context, h host) error {
-	if _, done := r.granted.Load(h.UID); !done {
+	// The rights have the host's labels, which change when its cluster is adopted or let go.
+	if granted, _ := r.granted.Load(h.UID); granted != labels.FormatLabels(h.Labels) {
 		if err := r.grantAccess(ctx, h); err != nil {
 			return err
 		}
-		r.granted.Store(h.UID, true)
+		r.granted.Store(h.UID, labels.FormatLabels(h.Labels))
 	}
 	before := h.Spec.DeepCopy()
 	var policy hosts.SlipwayHostPolicy

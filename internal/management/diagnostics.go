@@ -44,6 +44,9 @@ func (m Diagnostics) Events(ctx context.Context, ref ownership.Ref) ([]resource.
 	}
 	var list corev1.EventList
 	err = m.kube.List(ctx, &list, client.InNamespace(ref.Namespace()))
+	if err == nil && ref.Adopted() {
+		list.Items, err = m.withoutNeighbours(ctx, ref, list.Items)
+	}
 	var events []resource.Event
 	for _, e := range list.Items {
 		events = append(events, resource.Event{

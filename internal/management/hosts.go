@@ -32,7 +32,7 @@ func (m Hosts) List(ctx context.Context, ref ownership.Ref) ([]hosts.SlipwayHost
 
 func listHosts(ctx context.Context, reader client.Reader, ref ownership.Ref, known KnownSecrets) ([]hosts.SlipwayHost, error) {
 	var list hosts.SlipwayHostList
-	err := reader.List(ctx, &list, client.InNamespace(ref.Namespace()))
+	err := reader.List(ctx, &list, objectsOf(ref)...)
 	slices.SortFunc(list.Items, func(a, b hosts.SlipwayHost) int { return strings.Compare(a.Name, b.Name) })
 	for i := 0; i < len(list.Items) && len(known) > 0; i++ {
 		h := &list.Items[i]

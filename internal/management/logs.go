@@ -33,7 +33,7 @@ func (m Diagnostics) ControllerLogs(ctx context.Context, ref ownership.Ref, fold
 		if err == nil {
 			defer source.Close()
 			var lines string
-			if lines, err = linesNaming(source, ref.Namespace()); lines != "" {
+			if lines, err = linesNaming(source, mentionOf(ref)); lines != "" {
 				logs[name] = lines
 			}
 		}

@@ -84,7 +84,7 @@ func (s Stuck) String() string {
 
 // FindStuck returns what finalizers hold in the cluster's namespace, of the kinds that Slipway may read.
 func (m Namespaces) FindStuck(ctx context.Context, ref ownership.Ref) ([]Stuck, error) {
-	if namespace, err := namespaceOf(ctx, m.kube, ref); namespace == nil {
+	if namespace, err := namespaceOf(ctx, m.kube, ref); namespace == nil && !ref.Adopted() {
 		return nil, err
 	}
 	lists, err := discovery.ServerPreferredNamespacedResources(m.clientset.Discovery())
@@ -100,7 +100,7 @@ func (m Namespaces) FindStuck(ctx context.Context, ref ownership.Ref) ([]Stuck, 
 				return nil, err
 			}
 			for _, item := range items {
-				if !item.DeletionTimestamp.IsZero() && len(item.Finalizers) > 0 {
+				if !item.DeletionTimestamp.IsZero() && len(item.Finalizers) > 0 && belongsTo(ref, &item) {
 					stuck = append(stuck, Stuck{item})
 				}
 			}

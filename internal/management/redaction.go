@@ -41,7 +41,7 @@ func (k KnownSecrets) Redact(text string) string {
 // Known returns a cluster's. Unless it fails, the result is not nil.
 func (m ClusterSecrets) Known(ctx context.Context, ref ownership.Ref) (KnownSecrets, error) {
 	var secret corev1.Secret
-	err := m.kube.Get(ctx, client.ObjectKey{Namespace: ref.Namespace(), Name: knownSecretsName}, &secret)
+	err := m.kube.Get(ctx, client.ObjectKey{Namespace: ref.Namespace(), Name: knownSecretsOf(ref)}, &secret)
 	if client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
@@ -57,7 +57,10 @@ func (m ClusterSecrets) Remember(ctx context.Context, ref ownership.Ref, values 
 	if len(values) == 0 {
 		return nil
 	}
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace(), Name: knownSecretsName}, Data: map[string][]byte{}}
+	secret := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace(), Name: knownSecretsOf(ref), Labels: ref.OwnerLabels()},
+		Data:       map[string][]byte{},
+	}
 	if err := m.kube.Get(ctx, client.ObjectKeyFromObject(secret), secret); client.IgnoreNotFound(err) != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ const restoring = "a restore has not finished"
 
 func (m Clusters) pausedForRestore(ctx context.Context, v Snapshot) ([]client.Object, error) {
 	var checks clusterv1.MachineHealthCheckList
-	if err := m.kube.List(ctx, &checks, client.InNamespace(v.Namespace())); err != nil || v.ControlPlane == nil {
+	if err := m.kube.List(ctx, &checks, objectsOf(v.Ref)...); err != nil || v.ControlPlane == nil {
 		return nil, cmp.Or(err, errors.New("the control plane does not exist"))
 	}
 	objects := []client.Object{v.ControlPlane.DeepCopy()}

@@ -89,7 +89,7 @@ func (w *Watcher) LiveSnapshot(ctx context.Context, ref ownership.Ref) (Snapshot
 }
 
 func (m Clusters) snapshot(ctx context.Context, ref ownership.Ref, known KnownSecrets) (Snapshot, error) {
-	v, in := Snapshot{Ref: ref}, client.InNamespace(ref.Namespace())
+	v := Snapshot{Ref: ref}
 	var (
 		c           clusterv1.Cluster
 		deployments clusterv1.MachineDeploymentList
@@ -105,7 +105,7 @@ func (m Clusters) snapshot(ctx context.Context, ref ownership.Ref, known KnownSe
 	}
 	errs := []error{ignoreAbsent(err)}
 	for _, list := range []client.ObjectList{&deployments, &sets, &pools, &machines} {
-		errs = append(errs, ignoreAbsent(m.reader.List(ctx, list, in)))
+		errs = append(errs, ignoreAbsent(m.reader.List(ctx, list, objectsOf(ref)...)))
 	}
 	v.Deployments, v.Sets, v.Pools, v.Machines = deployments.Items, sets.Items, pools.Items, machines.Items
 	slices.SortFunc(v.Deployments, func(a, b clusterv1.MachineDeployment) int { return strings.Compare(a.Name, b.Name) })

@@ -132,12 +132,12 @@ func (r *request) mayChange(ctx context.Context, db *postgres.DB, c *postgres.Cl
 	switch err := r.checkStatus(c); {
 	case err != nil || c == nil:
 		return err
-	case r.Kind == CreateCluster && (c.Holder != "" || c.Resolved.Imported || !cluster.Same(c.Spec, spec)):
+	case r.Kind == CreateCluster && (c.Holder != "" || c.Resolved.Adopted() || c.Resolved.Imported || !cluster.Same(c.Spec, spec)):
 		return r.nameTaken(c)
 	case c.Resolved.Imported && cluster.NeverRan(c.Status) && c.Holder == "":
 		return failure.New(failure.WrongStatus, "the import of %s has not finished; run slipway retry %[1]s", c.Name)
 	}
-	return cmp.Or(refuseIfHeld(ctx, db, c), refuseDuringRestore(ctx, db, *c))
+	return cmp.Or(refuseIfHeld(ctx, db, c), RefuseIfHalfAdopted(*c), refuseDuringRestore(ctx, db, *c))
 }
 
 // takeFile gives c a file, for its caller to save.

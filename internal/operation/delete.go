@@ -94,7 +94,7 @@ func admitDelete(ctx context.Context, r *request) (decision, error) {
 		if seen == nil || seen.ID != c.ID {
 			return errors.New("the cluster has just been accepted")
 		}
-		if err := cmp.Or(admission.CheckProtection(*c), r.checkManagesNothing(ctx, tx, *c)); err != nil {
+		if err := cmp.Or(admission.CheckProtection(*c), RefuseIfHalfAdopted(*c), r.checkManagesNothing(ctx, tx, *c)); err != nil {
 			return err
 		}
 		return r.takeForDelete(ctx, tx, c, in.Force)
@@ -113,7 +113,7 @@ func (m *Manager) checkManagesNothing(ctx context.Context, tx *postgres.DB, c po
 // PlanDelete says what a delete would remove, or why it would be refused.
 func (m *Manager) PlanDelete(ctx context.Context, c postgres.Cluster, in DeleteInput) (resource.DeletePlan, error) {
 	plan, refusal := m.Reviewer.ReviewDelete(ctx, c, in.Options())
-	return plan, cmp.Or(m.checkManagesNothing(ctx, m.DB, c), refusal)
+	return plan, cmp.Or(m.checkManagesNothing(ctx, m.DB, c), RefuseIfHalfAdopted(c), refusal)
 }
 
 // mayCleanUp refuses the delete of onFailure where the cluster may be in use. A restore brings back

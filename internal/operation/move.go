@@ -72,7 +72,7 @@ func admitMove(ctx context.Context, r *request) (decision, error) {
 		default:
 			err = target.CheckOpen()
 		}
-		if err := cmp.Or(err, refuseIfHeld(ctx, tx, c), r.refuseIfBusy(ctx, tx, *c)); err != nil {
+		if err := cmp.Or(err, refuseIfHeld(ctx, tx, c), RefuseIfHalfAdopted(*c), r.refuseIfBusy(ctx, tx, *c)); err != nil {
 			return err
 		}
 		r.hold(c)

@@ -60,6 +60,8 @@ func admitAssignment(ctx context.Context, r *request) (decision, error) {
 func (r *request) checkAssignment(ctx context.Context, c postgres.Cluster, in AssignInput) error {
 	if err := CheckRole(c, in.Role); err != nil {
 		return err
+	} else if c.Resolved.Adopted() {
+		return failure.New(failure.WrongStatus, "%s was adopted, so it cannot use the gateway, which the pool's hosts come through", c.Name)
 	}
 	pool, err := r.DB.Organizations.Pool(ctx, c.Organization)
 	if err != nil {

@@ -16,7 +16,8 @@ import (
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(hosts.GroupVersion,
 		&SimulatedCluster{}, &SimulatedClusterList{}, &SimulatedControlPlane{}, &SimulatedControlPlaneList{},
-		&SimulatedMachine{}, &SimulatedMachineList{}, &SimulatedMachineTemplate{})
+		&SimulatedMachine{}, &SimulatedMachineList{}, &SimulatedMachineTemplate{},
+		&SimulatedClusterTemplate{}, &SimulatedControlPlaneTemplate{})
 	return nil
 }
 
@@ -91,7 +92,7 @@ type MachineTemplate struct {
 	Spec MachineSpec `json:"spec"`
 }
 
-// A SimulatedControlPlane keeps a number of simulated machines at a version. It has its cluster's name.
+// A SimulatedControlPlane keeps a number of simulated machines at a version.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status

@@ -20,7 +20,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: A SimulatedControlPlane keeps a number of simulated machines
-          at a version. It has its cluster's name.
+          at a version.
         properties:
           apiVersion:
             description: |-

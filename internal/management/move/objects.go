@@ -107,27 +107,38 @@ func (found Objects) cluster(ref ownership.Ref) *manifest.Object {
 	return found.all[key{clusterKind, ref.Key()}]
 }
 
-// Collect reads the objects of a cluster.
+// Collect reads all the objects of a cluster.
 func (s *Side) Collect(ctx context.Context, ref ownership.Ref, more ...schema.GroupKind) (Objects, error) {
+	found, err := s.InNamespace(ctx, ref, slices.Concat(alwaysMoved, more)...)
+	if err != nil {
+		return found, err
+	}
+	namespace := &corev1.Namespace{}
+	if err := s.Kube.Get(ctx, client.ObjectKey{Name: ref.Namespace()}, namespace); err == nil {
+		found.Namespace = namespace
+	} else if !apierrors.IsNotFound(err) {
+		return found, err
+	}
+	outside, err := s.outside(ctx, ref)
+	for _, o := range outside {
+		found.Own, found.all[keyOf(o)] = append(found.Own, o), o
+	}
+	return found, err
+}
+
+// InNamespace reads those in the cluster's namespace that are of Cluster API's and its providers' kinds, or of more.
+func (s *Side) InNamespace(ctx context.Context, ref ownership.Ref, more ...schema.GroupKind) (Objects, error) {
 	kinds, err := s.served(ctx)
 	if err != nil {
 		return Objects{}, err
 	}
-	return s.collect(ctx, ref, slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool {
-		return !k.namespaced || !k.clusterAPI && !slices.Contains(slices.Concat(alwaysMoved, more), k.GroupKind())
-	}))
-}
-
-func (s *Side) collect(ctx context.Context, ref ownership.Ref, kinds []kind) (Objects, error) {
-	found := Objects{Namespace: &corev1.Namespace{}, all: map[key]*manifest.Object{}}
-	if err := s.Kube.Get(ctx, client.ObjectKey{Name: ref.Namespace()}, found.Namespace); apierrors.IsNotFound(err) {
-		found.Namespace, kinds = nil, nil
-	} else if err != nil {
-		return found, err
-	}
+	kinds = slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool {
+		return !k.namespaced || !k.clusterAPI && !slices.Contains(more, k.GroupKind())
+	})
+	found := Objects{all: map[key]*manifest.Object{}}
 	var mu sync.Mutex
 	var inside []*manifest.Object
-	err := each(kinds, func(k kind) error {
+	err = each(kinds, func(k kind) error {
 		items, err := s.list(ctx, k.GroupVersionKind, client.InNamespace(ref.Namespace()))
 		mu.Lock()
 		defer mu.Unlock()
@@ -138,12 +149,10 @@ func (s *Side) collect(ctx context.Context, ref ownership.Ref, kinds []kind) (Ob
 	if found.Own = inside; ref.Adopted() {
 		found.Own, found.Shared = sortOut(ref, inside)
 	}
-	outside, outsideErr := s.outside(ctx, ref)
-	found.Own = slices.Concat(found.Own, outside)
-	for _, o := range slices.Concat(inside, outside) {
+	for _, o := range inside {
 		found.all[keyOf(o)] = o
 	}
-	return found, cmp.Or(err, outsideErr)
+	return found, err
 }
 
 func (s *Side) list(ctx context.Context, kind schema.GroupVersionKind, options ...client.ListOption) ([]*manifest.Object, error) {

@@ -47,7 +47,7 @@ type definition struct {
 // it a name.
 func Load(name string, files fs.FS, at string, builtIn fs.FS) (Template, error) {
 	t, err := load(files, at, builtIn)
-	t.Name, t.Provider = name, cmp.Or(t.Provider, providerOf(t.Manifest))
+	t.Name, t.Provider = name, cmp.Or(t.Provider, ProviderOf(t.Manifest))
 	if err == nil {
 		err = t.Validate().Err()
 	}

@@ -107,8 +107,8 @@ var (
 // HasCluster reports whether text in clusterctl's format has a Cluster.
 func HasCluster(text string) bool { return clusterKind.MatchString(text) }
 
-// providerOf tells a stock template's provider by its infrastructure's kind: AWSCluster is aws.
-func providerOf(manifest string) string {
+// ProviderOf tells a stock template's provider by its infrastructure's kind: AWSCluster is aws.
+func ProviderOf(manifest string) string {
 	match := infrastructureKind.FindStringSubmatch(manifest)
 	switch {
 	case match == nil:

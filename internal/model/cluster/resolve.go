@@ -43,6 +43,8 @@ type Offer struct {
 	AddressPools []AddressPool
 	// Taken holds the ranges of the organization's other clusters.
 	Taken []netip.Prefix
+	// AdoptedIn is the namespace of a cluster that is adopted, or is to be.
+	AdoptedIn string
 	// Before is nil for a new cluster.
 	Before *History
 }
@@ -88,7 +90,7 @@ func (h *History) KeptVersion(s Spec) string {
 // Resolve fills in all that a valid file leaves open.
 func Resolve(s Spec, o Offer) (Resolved, document.Problems) {
 	var v validator
-	r := Resolved{Spec: Clone(s), Provider: o.Template.Provider}
+	r := Resolved{Spec: Clone(s), Provider: o.Template.Provider, AdoptedIn: o.AdoptedIn}
 	r.Organization, r.Template, r.TemplateRevision = Owner(s), cmp.Or(s.Template, HostsProvider), o.Template.Revision
 	r.Install, r.OnFailure = cmp.Or(s.Install, "auto"), cmp.Or(s.OnFailure, "keep")
 	// The record says where the cluster is. Its manifests are the same anywhere.
@@ -103,7 +105,11 @@ func Resolve(s Spec, o Offer) (Resolved, document.Problems) {
 	r.resolveMachines(s, o.Before)
 	r.resolveOwnHosts(o.Before)
 	v.checkProvider(r, s)
-	v.fit(r)
+	if r.Adopted() {
+		v.checkAdopted(r)
+	} else {
+		v.fit(r)
+	}
 	v.checkAddresses(s, r)
 	v.checkFlags(s, r)
 	if o.Before != nil {
@@ -211,7 +217,9 @@ func (v *validator) resolveNetwork(r *Resolved, asked Network, o Offer) {
 		r.Hosts.Interface = cmp.Or(r.Hosts.Interface, o.Before.Current.Hosts.Interface)
 		return
 	}
-	v.allocate(n, o.Template.Defaults.Network, o)
+	if !r.Adopted() {
+		v.allocate(n, o.Template.Defaults.Network, o)
+	}
 }
 
 func (r *Resolved) resolveMachines(s Spec, before *History) {

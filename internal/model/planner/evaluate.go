@@ -87,7 +87,7 @@ func Evaluate(spec cluster.Spec, known document.Problems, f Facts) (Plan, docume
 		v.Resolved.Version = cmp.Or(v.Resolved.Version, "v1.0.0")
 	}
 	problems.Merge(found)
-	if !f.Imported && (len(v.Resolved.Network.Pods) == 0 || len(v.Resolved.Network.Services) == 0) {
+	if !f.Imported && !v.Resolved.Adopted() && (len(v.Resolved.Network.Pods) == 0 || len(v.Resolved.Network.Services) == 0) {
 		return v, problems
 	}
 	e := evaluator{Facts: f, addons: render.AddonCache{}, templates: map[string]catalog.Template{f.Template.Revision(): f.Template}}

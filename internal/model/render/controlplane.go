@@ -47,7 +47,7 @@ func (r *renderer) shapeControlPlane(set objects, o *object) (objects, error) {
 		// Renamed, it is safe from the removal of the workers' objects, which may share it.
 		prefix := r.Cluster.Name + "-" + cluster.ControlPlaneRole
 		r.patch(machines, prefix, r.Cluster.Patches)
-		old, renamed = ref.Name, nameByContent(machines, prefix)
+		old, renamed = ref.Name, r.nameTemplate(machines, prefix, false)
 		ref.Name = renamed
 		r.out.Machines[cluster.ControlPlaneRole] = digest(k.Spec.Version, k.Spec.KubeadmConfigSpec, ref)
 		r.noteControlPlaneNode(k)
@@ -93,8 +93,8 @@ func (r *renderer) shapeRollout(rollout *controlplanev1.KubeadmControlPlaneRollo
 	if r.Cluster.OwnHosts() && *r.Cluster.ControlPlane.Count < 3 {
 		return
 	}
-	// In place, the agents renew the certificates.
-	if rollout.Before.CertificatesExpiryDays == 0 && !r.Cluster.InPlace() {
+	// In place, the agents renew the certificates. An adopted cluster's may be due, and adopting replaces no machine.
+	if rollout.Before.CertificatesExpiryDays == 0 && !r.Cluster.InPlace() && !r.Cluster.Adopted() {
 		rollout.Before.CertificatesExpiryDays = renewalDays
 	}
 	if r.Cluster.OwnHosts() {

@@ -70,6 +70,8 @@ func (r *renderer) whyFixed(o *object, leaf manifest.Leaf) string {
 		return "only an operator chooses an identity, in a cloud account"
 	case has(func(key string) bool { return slices.Contains(references, key) }):
 		return "it ties the cluster's objects together"
+	case r.Cluster.Adopted() && !inMetadata && has(namesSecret):
+		return "the Secrets in an adopted cluster's namespace may be others'"
 	case strings.Contains(path, ".clusterConfiguration.etcd.external."):
 		return "it comes from controlPlane.etcd"
 	case o.GetKind() == "SlipwayCluster" && !inMetadata:

@@ -57,7 +57,9 @@ func (r *renderer) withHostPolicy(set objects) (objects, error) {
 		given, set = recast[hosts.SlipwayHostPolicy](o.Object), set.without(o)
 	}
 	settings.BridgeNetwork = settings.BridgeNetwork && given.Spec.BridgeNetwork
-	if given.Spec.ProxyMode != "" {
+	if r.Cluster.Adopted() {
+		settings.BridgeNetwork, settings.ProxyMode = given.Spec.BridgeNetwork, given.Spec.ProxyMode
+	} else if given.Spec.ProxyMode != "" {
 		settings.ProxyMode = r.Cluster.Network.ProxyMode
 	}
 	meta := metav1.ObjectMeta{Name: r.Cluster.Name, Labels: map[string]string{clusterv1.ClusterNameLabel: r.Cluster.Name}}

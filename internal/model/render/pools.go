@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"maps"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -31,27 +32,31 @@ func (r *renderer) renderPool(pool cluster.ResolvedPool) (objects, error) {
 		return nil, err
 	}
 	groups := set.core("MachineDeployment", "MachinePool")
-	chosen := r.choosePool(pool, poolNames(groups, r.Cluster.Name))
+	chosen := r.choosePool(pool, r.poolNames(groups))
 	if chosen < 0 {
 		return nil, nil
 	}
 	group, name := groups[chosen], r.Cluster.Name+"-"+pool.Name
-	kept := objects{group}
+	kept, original := objects{group}, r.isOriginal(group, pool)
+	if original {
+		name = group.GetName()
+	}
 	if group.GetKind() == "MachinePool" {
 		err = edit(group, func(p *clusterv1.MachinePool) error {
 			// A managed pool that names no version is never upgraded.
 			p.Spec.Replicas, p.Spec.Template.Spec.Version = size(pool, &p.Annotations), pool.Version
-			return r.shapeMachines(set, pool, &p.Spec.Template, &kept)
+			return r.shapeMachines(set, pool, &p.Spec.Template, &kept, original)
 		})
 	} else {
 		err = edit(group, func(d *clusterv1.MachineDeployment) error {
 			d.Spec.Replicas = size(pool, &d.Annotations)
-			own := labels.Set{clusterv1.ClusterNameLabel: r.Cluster.Name, clusterv1.MachineDeploymentNameLabel: name}
-			d.Spec.Selector.MatchLabels, d.Spec.Template.Labels = own, labels.Merge(d.Spec.Template.Labels, own)
+			if !original {
+				r.selectOwnMachines(d, name)
+			}
 			if r.Cluster.OwnHosts() {
 				d.Spec.Rollout.Strategy = withoutSpare(pool)
 			}
-			return r.shapeMachines(set, pool, &d.Spec.Template, &kept)
+			return r.shapeMachines(set, pool, &d.Spec.Template, &kept, original)
 		})
 	}
 	r.patch(group, name, pool.Patches)
@@ -75,6 +80,16 @@ func (r *renderer) renderPool(pool cluster.ResolvedPool) (objects, error) {
 	return append(kept, check), err
 }
 
+// selectOwnMachines gives a deployment a selector that matches no other's machines.
+func (r *renderer) selectOwnMachines(d *clusterv1.MachineDeployment, name string) {
+	if r.Cluster.Adopted() {
+		maps.DeleteFunc(d.Spec.Template.Labels, func(key, _ string) bool { return labels.Set(d.Spec.Selector.MatchLabels).Has(key) })
+		d.Spec.Selector.MatchExpressions = nil
+	}
+	own := labels.Set{clusterv1.ClusterNameLabel: r.Cluster.Name, clusterv1.MachineDeploymentNameLabel: name}
+	d.Spec.Selector.MatchLabels, d.Spec.Template.Labels = own, labels.Merge(d.Spec.Template.Labels, own)
+}
+
 // size returns a pool's replicas, or leaves them to the autoscaler and sets its bounds.
 func size(pool cluster.ResolvedPool, annotations *map[string]string) *int32 {
 	if pool.Count != nil {
@@ -90,7 +105,9 @@ func machineLabels(pool cluster.ResolvedPool, existing map[string]string) map[st
 }
 
 // shapeMachines makes a group's machines the pool's, and adds the objects that they refer to to kept.
-func (r *renderer) shapeMachines(set objects, pool cluster.ResolvedPool, machines *clusterv1.MachineTemplateSpec, kept *objects) error {
+func (r *renderer) shapeMachines(
+	set objects, pool cluster.ResolvedPool, machines *clusterv1.MachineTemplateSpec, kept *objects, original bool,
+) error {
 	machines.Labels = machineLabels(pool, machines.Labels)
 	if machines.Spec.Version != "" {
 		machines.Spec.Version = pool.Version
@@ -104,15 +121,17 @@ func (r *renderer) shapeMachines(set objects, pool cluster.ResolvedPool, machine
 		return err
 	}
 	prefix, old := r.Cluster.Name+"-"+pool.Name, infrastructureRef.Name
-	r.nameManagedPool(infrastructure, pool)
+	if !original {
+		r.nameManagedPool(infrastructure, pool)
+	}
 	r.patch(infrastructure, prefix, pool.Patches)
 	r.patch(bootstrap, prefix, pool.Patches)
 	r.notePoolFlags(bootstrap, pool.Name)
-	infrastructureRef.Name = nameByContent(infrastructure, prefix)
+	infrastructureRef.Name = r.nameTemplate(infrastructure, prefix, original)
 	*kept = append(*kept, infrastructure)
 	if bootstrap != nil {
 		followRename(bootstrap, old, infrastructureRef.Name)
-		bootstrapRef.Name = nameByContent(bootstrap, prefix)
+		bootstrapRef.Name = r.nameTemplate(bootstrap, prefix, original)
 		*kept = append(*kept, bootstrap)
 	}
 	return nil

@@ -69,13 +69,15 @@ type renderer struct {
 	patching patching
 	// copied has each of the template's pools, and whether one of the cluster's copies it.
 	copied map[string]bool
+	// asFound has a digest of each machine template of an adopted cluster, from before anything has changed it.
+	asFound map[*object]string
 	// imageRepository is the control plane's, which the pools' kube-proxy comes from too.
 	imageRepository string
 }
 
 func newRenderer(in Input) *renderer {
 	return &renderer{
-		Input: in, heldBack: map[*object]document.Problems{}, copied: map[string]bool{},
+		Input: in, heldBack: map[*object]document.Problems{}, copied: map[string]bool{}, asFound: map[*object]string{},
 		patching: patching{names: map[*object]string{}, matched: map[int]bool{}, fixed: map[*object][]fixedField{}},
 	}
 }
@@ -101,7 +103,9 @@ func Render(in Input) (Output, document.Problems) {
 	return r.out, r.problems
 }
 
-func (r *renderer) namespace() string { return ownership.Namespace(r.Cluster.Name, r.ID) }
+func (r *renderer) namespace() string {
+	return cmp.Or(r.Cluster.AdoptedIn, ownership.Namespace(r.Cluster.Name, r.ID))
+}
 
 func (r *renderer) template(revision string) catalog.Template { return r.Templates[revision] }
 
@@ -121,7 +125,7 @@ func (r *renderer) objectsFor(pool *cluster.ResolvedPool) (objects, error) {
 	if clusters := set.core("Cluster"); len(clusters) != 1 || clusters[0].GetName() != r.Cluster.Name {
 		return nil, errors.New("it must have exactly one Cluster, named ${CLUSTER_NAME}")
 	}
-	return set, set.modernize()
+	return set, cmp.Or(set.modernize(), r.noteAsFound(set))
 }
 
 func (r *renderer) renderObjects() error {
@@ -132,17 +136,21 @@ func (r *renderer) renderObjects() error {
 	// Slipway's own health checks take the place of the template's, whose selectors know no pools.
 	set = set.without(set.core("MachineHealthCheck")...)
 	err = edit(set.core("Cluster")[0], func(c *clusterv1.Cluster) error {
-		network := r.Cluster.Network
-		c.Spec.ClusterNetwork.Pods.CIDRBlocks, c.Spec.ClusterNetwork.Services.CIDRBlocks = network.Pods, network.Services
-		c.Spec.ClusterNetwork.ServiceDomain = network.DNSDomain
+		if network := r.Cluster.Network; !r.Cluster.Adopted() {
+			c.Spec.ClusterNetwork.Pods.CIDRBlocks, c.Spec.ClusterNetwork.Services.CIDRBlocks = network.Pods, network.Services
+			c.Spec.ClusterNetwork.ServiceDomain = network.DNSDomain
+		}
 		if host, port, given := cluster.SplitEndpoint(r.Cluster.Endpoint()); given {
 			c.Spec.ControlPlaneEndpoint = clusterv1.APIEndpoint{Host: host, Port: *int32Of(port)}
 		} else if r.Cluster.OnBalancer() {
 			c.Spec.ControlPlaneEndpoint = clusterv1.APIEndpoint{Host: enrolment.BalancerHost, Port: enrolment.BalancerPort}
 		}
-		if c.Spec.Topology.IsDefined() {
+		switch {
+		case c.Spec.Topology.IsDefined() && r.Cluster.Adopted():
+			err = r.shapeAdoptedTopology(&c.Spec.Topology)
+		case c.Spec.Topology.IsDefined():
 			set, err = r.shapeTopology(set, c)
-		} else {
+		default:
 			set, err = r.shape(set, c)
 		}
 		return err
@@ -212,6 +220,7 @@ func (r *renderer) setIdentity(infrastructure, controlPlane *object, spec ...str
 // object finds those that it refers to.
 func (r *renderer) finish(set objects) error {
 	seen := map[string]bool{}
+	set = slices.DeleteFunc(set, r.isAsFound)
 	for _, o := range set {
 		if seen[manifest.Name(o)] {
 			return fmt.Errorf("it has two of %s", manifest.Name(o))

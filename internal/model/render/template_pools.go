@@ -11,16 +11,21 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/internal/model/catalog"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/document"
 )
 
 // poolNames returns what a template calls its groups of workers.
-func poolNames(groups objects, clusterName string) []string {
+func (r *renderer) poolNames(groups objects) []string {
 	var names []string
 	for _, group := range groups {
-		names = append(names, cmp.Or(strings.TrimPrefix(strings.TrimPrefix(group.GetName(), clusterName), "-"), "workers"))
+		if r.Cluster.Adopted() {
+			names = append(names, group.GetLabels()[hosts.RoleLabel])
+		} else {
+			names = append(names, cmp.Or(strings.TrimPrefix(strings.TrimPrefix(group.GetName(), r.Cluster.Name), "-"), "workers"))
+		}
 	}
 	return names
 }
@@ -34,6 +39,9 @@ func (r *renderer) choosePool(pool cluster.ResolvedPool, names []string) int {
 		return -1
 	}
 	from := cmp.Or(pool.From, names[0])
+	if r.Cluster.Adopted() && slices.Contains(names, pool.Name) {
+		from = pool.Name
+	}
 	for _, name := range names {
 		r.copied[name] = r.copied[name] || name == from
 	}
@@ -60,7 +68,7 @@ func Pools(t catalog.Template) []string {
 	}}})
 	set, _ := r.expand(t.Manifest, nil)
 	set, _ = r.tidy(set)
-	names := poolNames(set.core("MachineDeployment", "MachinePool"), name)
+	names := r.poolNames(set.core("MachineDeployment", "MachinePool"))
 	for _, c := range set.core("Cluster") {
 		topology, _, _ := unstructured.NestedMap(c.Object, "spec", "topology", "workers")
 		names = append(names, topologyPoolNames(recast[clusterv1.WorkersTopology](topology))...)

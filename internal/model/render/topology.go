@@ -37,8 +37,13 @@ func (r *renderer) shapeTopology(set objects, c *clusterv1.Cluster) (objects, er
 		}
 		return r.nameClassTemplates(set, class)
 	})
-	// An edit of the class alone would leave the Cluster's generation as it is. With this, a wait can
-	// tell when the edit has reached each object made from the class.
+	r.stampShapes(topology)
+	return set, err
+}
+
+// stampShapes lets a wait tell when an edit has reached each object that is made from the class. An edit of the class alone
+// would leave the Cluster's generation as it is.
+func (r *renderer) stampShapes(topology *clusterv1.Topology) {
 	stamp := func(metadata *clusterv1.ObjectMeta, role string, replicas *int32) {
 		metadata.Annotations = with(metadata.Annotations, ownership.ShapeAnnotation, digest(r.out.Machines[role], replicas))
 	}
@@ -49,7 +54,6 @@ func (r *renderer) shapeTopology(set objects, c *clusterv1.Cluster) (objects, er
 	for i, p := range topology.Workers.MachinePools {
 		stamp(&topology.Workers.MachinePools[i].Metadata, p.Name, p.Replicas)
 	}
-	return set, err
 }
 
 func (r *renderer) shapeClassControlPlane(set objects, class *clusterv1.ClusterClass, topology *clusterv1.Topology) error {
@@ -102,18 +106,23 @@ func topologyHealthCheck[T any](r *renderer, machines *int) T {
 	return recast[T](check)
 }
 
-// addTopologyPool repeats one of the topology's groups of workers, as the pool's variables make it.
-func (r *renderer) addTopologyPool(
-	set objects, class *clusterv1.ClusterClass, topology *clusterv1.Topology, pool cluster.ResolvedPool,
-) error {
+// A topologyPool is a group of workers that has been added to a topology.
+type topologyPool struct {
+	// builtin is machineDeployment or machinePool. It is empty if the template has no such pool.
+	builtin, class string
+	overrides      []clusterv1.ClusterVariable
+}
+
+// repeatWorkers repeats one of the topology's groups of workers, as the pool's variables make it.
+func (r *renderer) repeatWorkers(topology *clusterv1.Topology, pool cluster.ResolvedPool) (topologyPool, error) {
 	own, err := r.objectsFor(&pool)
 	if err != nil {
-		return err
+		return topologyPool{}, err
 	}
 	r.keep(own.core("Cluster"))
 	c, err := read[clusterv1.Cluster](own.core("Cluster")[0])
 	if err != nil {
-		return err
+		return topologyPool{}, err
 	}
 	overrides := slices.DeleteFunc(c.Spec.Topology.Variables, func(v clusterv1.ClusterVariable) bool {
 		return slices.ContainsFunc(topology.Variables, func(shared clusterv1.ClusterVariable) bool { return cluster.Same(shared, v) })
@@ -125,44 +134,57 @@ func (r *renderer) addTopologyPool(
 		}
 		return size(pool, &metadata.Annotations)
 	}
-	var bootstrap, machines clusterv1.ClusterClassTemplateReference
-	var match clusterv1.PatchSelectorMatch
-	var builtin string
 	workers := c.Spec.Topology.Workers
-	switch chosen := r.choosePool(pool, topologyPoolNames(workers)); {
-	case chosen < 0:
-		return nil
-	case chosen < len(workers.MachineDeployments):
-		d := workers.MachineDeployments[chosen]
-		d.Name, d.Variables.Overrides = pool.Name, append(d.Variables.Overrides, overrides...)
-		d.Replicas = shapeMetadata(&d.Metadata)
-		d.HealthCheck = topologyHealthCheck[clusterv1.MachineDeploymentTopologyHealthCheck](r, pool.Count)
-		if r.Cluster.OwnHosts() {
-			d.Rollout.Strategy = recast[clusterv1.MachineDeploymentTopologyRolloutStrategy](withoutSpare(pool))
-		}
-		topology.Workers.MachineDeployments = append(topology.Workers.MachineDeployments, d)
-		if i := slices.IndexFunc(class.Spec.Workers.MachineDeployments, func(c clusterv1.MachineDeploymentClass) bool {
-			return c.Class == d.Class
-		}); i >= 0 {
-			workers := class.Spec.Workers.MachineDeployments[i]
-			bootstrap, machines = workers.Bootstrap.TemplateRef, workers.Infrastructure.TemplateRef
-		}
-		match.MachineDeploymentClass, builtin = &clusterv1.PatchSelectorMatchMachineDeploymentClass{
-			Names: []string{d.Class},
-		}, "machineDeployment"
-	default:
+	chosen := r.choosePool(pool, topologyPoolNames(workers))
+	if chosen < 0 {
+		return topologyPool{}, nil
+	} else if chosen >= len(workers.MachineDeployments) {
 		p := workers.MachinePools[chosen-len(workers.MachineDeployments)]
 		p.Name, p.Variables.Overrides = pool.Name, append(p.Variables.Overrides, overrides...)
 		p.Replicas = shapeMetadata(&p.Metadata)
 		topology.Workers.MachinePools = append(topology.Workers.MachinePools, p)
-		if i := slices.IndexFunc(class.Spec.Workers.MachinePools, func(c clusterv1.MachinePoolClass) bool {
-			return c.Class == p.Class
-		}); i >= 0 {
-			workers := class.Spec.Workers.MachinePools[i]
-			bootstrap, machines = workers.Bootstrap.TemplateRef, workers.Infrastructure.TemplateRef
-		}
-		match.MachinePoolClass, builtin = &clusterv1.PatchSelectorMatchMachinePoolClass{Names: []string{p.Class}}, "machinePool"
+		return topologyPool{"machinePool", p.Class, overrides}, nil
 	}
+	d := workers.MachineDeployments[chosen]
+	d.Name, d.Variables.Overrides = pool.Name, append(d.Variables.Overrides, overrides...)
+	if d.Replicas = shapeMetadata(&d.Metadata); r.setsHealthChecks() {
+		d.HealthCheck = topologyHealthCheck[clusterv1.MachineDeploymentTopologyHealthCheck](r, pool.Count)
+	}
+	if r.Cluster.OwnHosts() {
+		d.Rollout.Strategy = recast[clusterv1.MachineDeploymentTopologyRolloutStrategy](withoutSpare(pool))
+	}
+	topology.Workers.MachineDeployments = append(topology.Workers.MachineDeployments, d)
+	return topologyPool{"machineDeployment", d.Class, overrides}, nil
+}
+
+// templatesIn returns what a class makes the pool's machines from, and how a patch of the class selects those.
+func (p topologyPool) templatesIn(
+	class *clusterv1.ClusterClass,
+) (bootstrap, machines clusterv1.ClusterClassTemplateReference, match clusterv1.PatchSelectorMatch) {
+	for _, workers := range class.Spec.Workers.MachineDeployments {
+		if p.builtin == "machineDeployment" && workers.Class == p.class {
+			match.MachineDeploymentClass = &clusterv1.PatchSelectorMatchMachineDeploymentClass{Names: []string{p.class}}
+			return workers.Bootstrap.TemplateRef, workers.Infrastructure.TemplateRef, match
+		}
+	}
+	for _, workers := range class.Spec.Workers.MachinePools {
+		if p.builtin == "machinePool" && workers.Class == p.class {
+			match.MachinePoolClass = &clusterv1.PatchSelectorMatchMachinePoolClass{Names: []string{p.class}}
+			return workers.Bootstrap.TemplateRef, workers.Infrastructure.TemplateRef, match
+		}
+	}
+	return bootstrap, machines, match
+}
+
+// addTopologyPool adds a pool to the topology, and what is the pool's own to the class.
+func (r *renderer) addTopologyPool(
+	set objects, class *clusterv1.ClusterClass, topology *clusterv1.Topology, pool cluster.ResolvedPool,
+) error {
+	added, err := r.repeatWorkers(topology, pool)
+	if added.builtin == "" {
+		return err
+	}
+	bootstrap, machines, match := added.templatesIn(class)
 	template, infrastructure := set.find(bootstrap.Kind, bootstrap.Name), set.find(machines.Kind, machines.Name)
 	if template == nil || infrastructure == nil {
 		return fmt.Errorf("the ClusterClass %s lacks the workers' class or its templates", class.Name)
@@ -175,12 +197,12 @@ func (r *renderer) addTopologyPool(
 	}
 	r.notePoolFlags(configured, pool.Name)
 	r.out.Machines[pool.Name] = digest(pool.Version, configured.Object["spec"],
-		infrastructure.Object["spec"], topology.Variables, overrides)
+		infrastructure.Object["spec"], topology.Variables, added.overrides)
 	if !needsKubeadm(pool.Pool) && r.Cluster.Network.MaxPodsPerNode == 0 {
 		return nil
 	}
 	// Pools share a class, so what is the pool's own comes in as a patch, ahead of the class's patches.
-	patch, err := poolPatch(pool.Name, builtin,
+	patch, err := poolPatch(pool.Name, added.builtin,
 		clusterv1.PatchSelector{APIVersion: bootstrap.APIVersion, Kind: bootstrap.Kind, MatchResources: match}, configured)
 	class.Spec.Patches = slices.Insert(class.Spec.Patches, 0, patch)
 	return err

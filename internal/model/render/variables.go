@@ -32,7 +32,7 @@ func (r *renderer) variables(pool *cluster.ResolvedPool) Variables {
 	maps.Copy(values, pool.Variables)
 	text := map[string]string{
 		"CLUSTER_NAME": c.Name, "CLUSTER_ID": r.ID, "NAMESPACE": r.namespace(), "KUBERNETES_VERSION": pool.Version, "POOL_NAME": pool.Name,
-		"POD_CIDR": c.Network.Pods[0], "SERVICE_CIDR": c.Network.Services[0],
+		"POD_CIDR": cmp.Or(c.Network.Pods...), "SERVICE_CIDR": cmp.Or(c.Network.Services...),
 		"SERVICE_DOMAIN": c.Network.DNSDomain, "VPC_CIDR": c.Network.VPC,
 	}
 	for _, pods := range c.Network.Pods {

@@ -1,6 +1,10 @@
 package resource
 
-import "time"
+import (
+	"time"
+
+	"github.com/slipway/slipway/internal/model/cluster"
+)
 
 // A ManagementCluster runs Cluster API for some of Slipway's clusters.
 type ManagementCluster struct {
@@ -56,4 +60,20 @@ type Drain struct {
 	WorkflowID string    `json:"workflowID"`
 	RunID      string    `json:"runID"`
 	Left       []string  `json:"left,omitempty" doc:"Up to 20 clusters that could not be moved, each with the reason."`
+}
+
+// An Adoption names a cluster that plain Cluster API has made.
+type Adoption struct {
+	Name              string `json:"name" doc:"That of its Cluster."`
+	Namespace         string `json:"namespace"`
+	ManagementCluster string `json:"managementCluster,omitempty" doc:"Needed only if several have a Cluster of that name in that namespace."`
+}
+
+// An AdoptionPlan is what adopting a cluster would make of it.
+type AdoptionPlan struct {
+	ManagementCluster string       `json:"managementCluster"`
+	Spec              cluster.Spec `json:"spec,omitzero" doc:"The file that it would get."`
+	Kept              []string     `json:"kept,omitempty" doc:"What stays as it is, and that no field of the file shows."`
+	Warnings          []string     `json:"warnings,omitempty"`
+	Obstacles         []string     `json:"obstacles,omitempty" doc:"What keeps it from being adopted."`
 }

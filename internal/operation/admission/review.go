@@ -64,6 +64,7 @@ func (r Reviewer) ReviewUpgrade(
 		return planner.Plan{}, failure.Refuse(known)
 	}
 	facts := planner.Facts{ID: c.ID, Status: c.Status, Imported: c.Resolved.Imported, Now: time.Now()}
+	facts.Offer.AdoptedIn = c.Resolved.AdoptedIn
 	if err := gatherHistory(ctx, db, c, &facts); err != nil {
 		return planner.Plan{}, err
 	}
@@ -118,6 +119,9 @@ func (r Reviewer) gatherTemplate(
 		problems.AddCoded(document.Fixed, "template", "cannot be changed from %q; make a new cluster for that", before.Wanted.Template)
 		return nil
 	}
+	if f.Offer.AdoptedIn != "" {
+		return gatherAdoptedTemplate(ctx, db, spec, f, problems)
+	}
 	latest, err := r.Template(ctx, db, name)
 	gone := errors.Is(err, catalog.ErrNotFound)
 	if gone && before == nil {
@@ -152,6 +156,18 @@ func (r Reviewer) gatherTemplate(
 		f.Template, f.Template.Releases = pinned, latest.Releases
 	}
 	return nil
+}
+
+// gatherAdoptedTemplate takes the cluster's own, since any other revision of that name is another cluster's.
+func gatherAdoptedTemplate(
+	ctx context.Context, db *postgres.DB, spec cluster.Spec, f *planner.Facts, problems *document.Problems,
+) (err error) {
+	own := f.Offer.Before.Wanted.TemplateRevision
+	if cmp.Or(spec.TemplateRevision, own) != own {
+		problems.Add("templateRevision", "cannot be set for an adopted cluster, whose template has one revision")
+	}
+	f.Template, err = db.Templates.Revision(ctx, own)
+	return err
 }
 
 // gatherVersions reads the cluster's mirror, if a version has to be chosen from there.

@@ -145,7 +145,9 @@ func newestPatch(ctx context.Context, client *http.Client, mirror, minor string)
 // ReleasesOf returns what a cluster could be upgraded to, as far as that is known without dialling.
 func (r Reviewer) ReleasesOf(ctx context.Context, db *postgres.DB, c cluster.Resolved) cluster.Releases {
 	t, err := r.Template(ctx, db, c.Template)
-	if err != nil {
+	if c.Adopted() {
+		t = catalog.Template{}
+	} else if err != nil {
 		return cluster.Releases{}
 	}
 	reading, _ := r.Versions.Known(ctx, db, MirrorOf(c.Spec, t))

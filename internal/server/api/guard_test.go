@@ -46,7 +46,7 @@ var leastRoles = map[client.Access]string{
 	client.Operator: `listAllClusters setOrganization deleteOrganization listOperatorTokens createOperatorToken revokeOperatorToken
 		listSharedSecrets setSharedSecret deleteSharedSecret allowSharedSecret disallowSharedSecret setTemplate deleteTemplate
 		getWholeFleet listAllAuditEvents exportAllAuditEvents listManagementClusters getManagementCluster setManagementCluster
-		removeManagementCluster drainManagementCluster uncordonManagementCluster moveCluster`,
+		removeManagementCluster drainManagementCluster uncordonManagementCluster moveCluster adoptCluster planAdoption releaseCluster`,
 }
 
 func TestEveryRouteWithEveryRole(t *testing.T) {

@@ -54,6 +54,9 @@ func (s *Server) plan(ctx context.Context, in *organizationBody) (*body[resource
 	}
 	snapshot := management.Snapshot{}
 	if exists {
+		if err := operation.RefuseIfHalfAdopted(c); err != nil {
+			return nil, err
+		}
 		if snapshot, err = s.Management.Of(c).Clusters.Snapshot(ctx, c.Ref()); err != nil {
 			return nil, err
 		}

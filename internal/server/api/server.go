@@ -116,6 +116,7 @@ func New(b *backend.Backend) (*Server, error) {
 	s.auditRoutes()
 	s.webhookRoutes()
 	s.managementRoutes()
+	s.adoptionRoutes()
 	s.addConsole()
 	s.gauges()
 	return s, nil

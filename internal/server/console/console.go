@@ -71,6 +71,7 @@ func New(o Options) *Console {
 	c.auditRoutes()
 	c.settingRoutes()
 	c.managementRoutes()
+	c.adoptionRoutes()
 	c.mux.Handle("/orgs/", c.signedIn(func(w http.ResponseWriter, v *visit) {
 		v.fail(w, notFound("The console has no page at this address."))
 	}))

@@ -90,6 +90,22 @@ func (s Clusters) WithUID(ctx context.Context, uid string) (Cluster, error) {
 	return first(all[Cluster](ctx, s.conn, selectClusters+`WHERE kube_uid = $1 AND kube_uid <> '' AND deleted_at IS NULL`, uid))
 }
 
+// CheckNotAdopted fails if another record has adopted the same Cluster. It holds until the transaction ends.
+func (s Clusters) CheckNotAdopted(ctx context.Context, c Cluster) error {
+	return s.transact(ctx, func(tx *DB) error {
+		if err := tx.LockName(ctx, "", "adopt "+c.Ref().Key().String()); err != nil {
+			return err
+		}
+		others, err := column[string](ctx, tx.conn, `SELECT organization FROM clusters
+			WHERE management = $1 AND resolved->>'adoptedIn' = $2 AND name = $3 AND id <> $4 AND deleted_at IS NULL`,
+			c.Management, c.Resolved.AdoptedIn, c.Name, c.ID)
+		if len(others) > 0 {
+			return failure.New(failure.NameTaken, "the organization %s has adopted %s already", others[0], c.Name)
+		}
+		return err
+	})
+}
+
 // Lock is Named, and keeps the row as it is until the transaction ends.
 func (s Clusters) Lock(ctx context.Context, organization, name string) (Cluster, error) {
 	return first(all[Cluster](ctx, s.conn,

@@ -99,6 +99,8 @@ func summarize(w io.Writer, op client.Operation) {
 	}
 	fmt.Fprintf(w, "%s: %s %s%s (%s)\n", op.Cluster, op.Kind, op.State, took, op.ID)
 	switch deletes, withdrawn := operation.KindOf(op.Kind).EndsIn == cluster.Deleted, op.Unchanged && op.State == client.Cancelled; {
+	case op.Kind == operation.ReleaseCluster && op.State == client.Succeeded:
+		fmt.Fprintf(w, "%s runs on, and is no longer Slipway's.\n", op.Cluster)
 	case deletes && op.State == client.Succeeded:
 		fmt.Fprintf(w, "%s was deleted.\n", op.Cluster)
 	case deletes && withdrawn:

@@ -102,7 +102,7 @@ func (a *app) root() *cobra.Command {
 				a.login(), a.logout(), a.whoami(), a.organizations(), a.tokens(), a.secrets(), a.cloudAccounts(), a.templates(),
 			},
 		},
-		{"Management clusters", []*cobra.Command{a.management(), a.move()}},
+		{"Management clusters", []*cobra.Command{a.management(), a.move(), a.adopt(), a.release()}},
 		{"Run Slipway", []*cobra.Command{a.init(), a.doctor(), a.serve(), a.tunnel(), a.version()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
