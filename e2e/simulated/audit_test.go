@@ -55,7 +55,7 @@ func TestTheAuditCanFail(t *testing.T) {
 			`kubectl create namespace twin && kubectl label namespace twin slipway.dev/organization="$SLIPWAY_ORG"`,
 		},
 		{
-			audit.Leftover, "the deleted gone", "kubectl create clusterrolebinding left --clusterrole view && kubectl label " +
+			audit.Leftover, "of gone, which is DELETED", "kubectl create clusterrolebinding left --clusterrole view && kubectl label " +
 				"clusterrolebinding left slipway.dev/cluster-id=" + gone.ID,
 		},
 		{audit.Leak, "the repository of a", "MESSAGE=" + encoded + "; " + commit},

@@ -84,9 +84,9 @@ func TestSecretsStayInTheirOrganization(t *testing.T) {
 func TestEveryValueThatAClusterHasHadIsRedacted(t *testing.T) {
 	m, ref := newCluster(t)
 	for _, value := range []string{"the-old-value", "the-new-value"} {
-		require.NoError(t, m.AsHome().Secrets.Remember(t.Context(), ref, applier.Secrets{"word": value}))
+		require.NoError(t, m.ClusterSecrets.Remember(t.Context(), ref, applier.Secrets{"word": value}))
 	}
-	known, err := m.AsHome().Secrets.Known(t.Context(), ref)
+	known, err := m.ClusterSecrets.Known(t.Context(), ref)
 	require.NoError(t, err)
 	assert.Equal(t, "[redacted] and [redacted]", known.Redact("the-old-value and the-new-value"))
 }
