@@ -74,12 +74,13 @@ func (a *Moves) CheckMove(ctx context.Context, in WaitInput) error {
 	return a.beforeSwitch(ctx, in, func(ctx context.Context, m move.Move) (contract.WaitStatus, error) {
 		for _, side := range []*move.Side{m.From, m.To} {
 			earlier, err := side.Marker(ctx, j.ref)
-			if registry.IsDown(err) && time.Since(j.stepBegan()) > stuckAfter {
+			switch {
+			case registry.IsDown(err) && time.Since(j.stepBegan()) > stuckAfter:
 				return contract.WaitStatus{}, failure.New(failure.Unreachable, "a move needs both management clusters, but %v",
 					j.mgmt.Down(ctx, err))
-			} else if err != nil {
+			case err != nil:
 				return contract.WaitStatus{}, err
-			} else if earlier.Move == "" || earlier.Move == m.Move {
+			case earlier.Move == "" || earlier.Move == m.Move:
 				continue
 			}
 			if status, err := operation.Settle(ctx, earlier, m.From, side); err != nil || !status.Done {

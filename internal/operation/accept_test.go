@@ -83,7 +83,9 @@ func TestEachKindStartsOnlyFromItsStatuses(t *testing.T) {
 		}
 		_, err := i.accept(kind.Name, `{"name": "missing"}`)
 		assert.Contains(t, []failure.Reason{failure.NotFound, failure.Invalid}, failure.ReasonOf(err), "%s: %v", kind.Name, err)
-		more := map[string]string{operation.MaintainHost: `, "action": "drain", "host": "a"`}[kind.Name]
+		more := map[string]string{
+			operation.MaintainHost: `, "action": "drain", "host": "a"`, operation.MoveCluster: `, "to": "default"`,
+		}[kind.Name]
 		if _, err = i.accept(kind.Name, `{"name": "leaving"`+more+`}`); kind.Name == operation.DeleteCluster {
 			assert.NoError(t, err)
 		} else {
@@ -170,7 +172,7 @@ func TestTheNextRequestEndsAnOperationThatWasTerminated(t *testing.T) {
 }
 
 func TestEachExclusiveKindCanBeRetried(t *testing.T) {
-	c := postgres.Cluster{Spec: cluster.Spec{Name: "a"}}
+	c := postgres.Cluster{Name: "a", Spec: cluster.Spec{Name: "a"}}
 	for _, kind := range operation.Kinds() {
 		if kind.Exclusive {
 			last := postgres.Operation{Kind: kind.Name, Acceptance: contract.Acceptance{Target: contract.Target{Name: "a"}}}

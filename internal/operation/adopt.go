@@ -181,7 +181,7 @@ func admitRelease(ctx context.Context, r *request) (decision, error) {
 		return nil, failure.Refuse(problems)
 	}
 	seen, err := r.currentCluster(ctx)
-	if err == nil && seen != nil {
+	if err == nil && seen != nil && !cluster.DeleteBegun(seen.Status) {
 		err = r.checkReleasable(ctx, *seen)
 	}
 	return func(ctx context.Context, tx *postgres.DB, c *postgres.Cluster) error {

@@ -59,10 +59,8 @@ func (m Move) Copy(ctx context.Context) (contract.WaitStatus, error) {
 	needed := slices.Concat(source.Own, source.Shared)
 	for _, level := range levels(needed) {
 		err := each(level, func(o *manifest.Object) error { return p.copy(ctx, o, slices.Contains(source.Shared, o)) })
-		if ignoreConflict(err) != nil {
-			return contract.WaitStatus{}, err
-		} else if err != nil || time.Since(p.began) > passTime {
-			return waiting("%d of %d objects copied", len(p.uids), len(needed)), nil
+		if err != nil || time.Since(p.began) > passTime {
+			return waiting("%d of %d objects copied", len(p.uids), len(needed)), ignoreConflict(err)
 		}
 	}
 	gone := slices.DeleteFunc(target.Own, func(o *manifest.Object) bool { return source.all[keyOf(o)] != nil })
@@ -174,11 +172,11 @@ func differences(wanted, there *manifest.Object) []string {
 func (p *pass) copyStatus(ctx context.Context, o, there *manifest.Object) error {
 	status, _, _ := unstructured.NestedMap(o.Object, "status")
 	walk(status, func(holder map[string]any, field string) {
-		if field != "observedGeneration" {
-			return
-		} else if holder[field] == o.GetGeneration() && kindOf(o) != hostKind {
+		switch {
+		case field != "observedGeneration":
+		case holder[field] == o.GetGeneration() && kindOf(o) != hostKind:
 			holder[field] = there.GetGeneration()
-		} else {
+		default:
 			delete(holder, field)
 		}
 	})

@@ -189,11 +189,12 @@ func (r *Registry) OfNamespace(ctx context.Context, namespace string) ([]*Connec
 		return all, err
 	}
 	names, err := r.db.ManagementClusters.OfNamespace(ctx, namespace, ownership.IDIn(namespace))
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if len(names) > 0 {
+	case len(names) > 0:
 		return slices.DeleteFunc(all, func(m *Connection) bool { return !slices.Contains(names, m.Name) }), nil
-	} else if !ownership.IsPool(ownership.IDIn(namespace)) {
+	case !ownership.IsPool(ownership.IDIn(namespace)):
 		return all, nil
 	}
 	m, err := r.HomeNow(ctx)

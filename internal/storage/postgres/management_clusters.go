@@ -90,12 +90,13 @@ func (s ManagementClusters) CheckUnused(ctx context.Context, m ManagementCluster
 	drain := "run slipway management drain " + m.Name + " --to NAME first"
 	clusters, err := column[string](ctx, s.conn,
 		`SELECT organization || '/' || name FROM clusters WHERE management = $1 AND deleted_at IS NULL ORDER BY 1 LIMIT 5`, m.Name)
-	if len(clusters) > 0 {
+	switch {
+	case len(clusters) > 0:
 		return failure.New(failure.InUse, "the management cluster %s still has clusters, such as %s; delete them, or %s",
 			m.Name, strings.Join(clusters, ", "), drain)
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if m.Home {
+	case m.Home:
 		return failure.New(failure.InUse, "the management cluster %s has Slipway's secrets; %s", m.Name, drain)
 	}
 	users, err := column[string](ctx, s.conn, `
