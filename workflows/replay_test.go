@@ -90,6 +90,7 @@ func TestEachKindOfOperationHasAWorkflow(t *testing.T) {
 	wanted := []string{
 		operation.Sweep, operation.CheckHealth, operation.ReadVersions, operation.UpdateAgents, operation.StartBackups,
 		operation.ChangeHostPool, operation.MaintainClusters, operation.Rollout,
+		operation.DrainManagementCluster,
 	}
 	for _, kind := range operation.Kinds() {
 		wanted = append(wanted, kind.Name)

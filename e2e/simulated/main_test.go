@@ -165,7 +165,7 @@ const password = "correct-horse-battery"
 func (u *user) checkPromise(excused ...string) {
 	u.T.Helper()
 	a := u.audit(excused...)
-	stacktest.Eventually(u.T, time.Minute, func(t require.TestingT) {
+	stacktest.Eventually(u.T, patience, func(t require.TestingT) {
 		findings, err := a.Run(u.T.Context())
 		require.NoError(t, err)
 		require.Empty(t, findings)

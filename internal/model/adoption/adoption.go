@@ -76,6 +76,10 @@ func Describe(found Found) Result {
 	network := d.cluster.Spec.ClusterNetwork
 	d.spec.Network = cluster.Network{Pods: network.Pods.CIDRBlocks, Services: network.Services.CIDRBlocks, DNSDomain: network.ServiceDomain}
 	d.template.Provider = catalog.ProviderOf("kind: " + d.cluster.Spec.InfrastructureRef.Kind)
+	if d.find("SlipwayHostPolicy", d.Name) != nil {
+		// Its machines are own hosts, whoever provides its endpoint.
+		d.template.Provider = cluster.HostsProvider
+	}
 	if own := d.keep(live); d.cluster.Spec.Topology.IsDefined() {
 		d.describeTopology(own)
 	} else {
