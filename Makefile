@@ -95,7 +95,7 @@ release-files: binaries ## Record what the checked-out commit offers and stores,
 	go test -vet=off -tags long -count=1 -timeout 1h ./e2e/compat -run 'TestPublicSurfaces|TestAnUpgrade' -record $$(git rev-parse --short=7 HEAD)
 
 chaos: binaries ## Run random operations while the stack is killed and frozen; OPERATIONS=N and SEED=N vary that
-	go test -vet=off -count=1 -timeout 4h -v ./e2e/chaos -operations $(OPERATIONS) -seed $(SEED)
+	go test -vet=off -count=1 -timeout 4h -v ./e2e/chaos -postgres -operations $(OPERATIONS) -seed $(SEED)
 	go test -vet=off -tags long -count=1 -timeout 1h -v ./e2e -run TestLongChaosOnRealHosts -seed $(SEED)
 
 bench: binaries ## Measure, print a table, and write .dev/bench.json; ONLY=Create and RUNS=1 do less

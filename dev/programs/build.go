@@ -68,6 +68,14 @@ var EtcdTools = Tool{
 	Binaries: map[string]string{"etcdctl": "go.etcd.io/etcd/etcdctl/v3", "etcdutl": "go.etcd.io/etcd/etcdutl/v3"},
 }
 
+// TemporalServer is for the runs that keep Temporal's data in PostgreSQL, which the server in Temporal's CLI cannot.
+var TemporalServer = Tool{
+	Module: "temporal", Doing: "Building Temporal's server, which takes 5 minutes",
+	Binaries: map[string]string{
+		"temporal-server": "go.temporal.io/server/cmd/server", "temporal-sql-tool": "go.temporal.io/server/cmd/tools/sql",
+	},
+}
+
 // cacheName changes whenever the tool has to be built again.
 func (t Tool) cacheName(module string) (string, error) {
 	pins, err := os.ReadFile(filepath.Join(module, "go.mod"))

@@ -43,6 +43,8 @@ type Stack struct {
 	Advertise netip.Addr
 	// Gitea has the workers keep repositories there, and not in a folder.
 	Gitea bool
+	// TemporalOnPostgres has Temporal keep its data in the stack's PostgreSQL, as in production. It then has no UI.
+	TemporalOnPostgres bool
 	// Managed has the management cluster take no bootstrap tokens and sign no client certificates, as EKS and its like do.
 	Managed bool
 	// Extra is set on a stack that is only one more management cluster, in another stack's folder.

@@ -45,7 +45,7 @@ func (s *Stack) postgres() component {
 		// Shared memory in files goes with the stack's folder, however PostgreSQL ended.
 		command: []string{
 			s.Program("postgresql", "postgres"), "-D", s.Path("postgres"), "-h", "127.0.0.1", "-p", strconv.Itoa(s.Port("postgres")),
-			"-k", "", "-c", "dynamic_shared_memory_type=mmap",
+			"-k", "", "-c", "dynamic_shared_memory_type=mmap", "-c", "max_connections=200",
 		},
 		attr: notRoot(), stop: syscall.SIGINT,
 		ready: func(ctx context.Context) error {
@@ -55,26 +55,6 @@ func (s *Stack) postgres() component {
 			}
 			return connection.Close(ctx)
 		},
-	}
-}
-
-// StartTemporal starts Temporal with its UI.
-func (s *Stack) StartTemporal(ctx context.Context) error {
-	if err := s.Install(ctx, programs.Temporal); err != nil {
-		return err
-	}
-	return errors.Join(os.MkdirAll(s.Path("temporal"), 0o700), s.link("temporal", "temporal"), s.Start(ctx, "temporal"))
-}
-
-func (s *Stack) temporal() component {
-	return component{
-		command: []string{
-			s.Program("temporal", "temporal"), "server", "start-dev", "--ip=127.0.0.1", "--db-filename", s.Path("temporal", "temporal.db"),
-			"--port", strconv.Itoa(s.Port("temporal")), "--ui-port", strconv.Itoa(s.Port("temporal-ui")), "--log-level=error",
-			"--sqlite-pragma=journal_mode=WAL", "--sqlite-pragma=synchronous=NORMAL",
-			"--dynamic-config-value=frontend.enableServerVersionCheck=false",
-		},
-		ready: answers(s.UI() + "/api/v1/namespaces/default"), env: []string{lazyGC},
 	}
 }
 

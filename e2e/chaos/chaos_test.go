@@ -30,6 +30,7 @@ import (
 var (
 	seed       = flag.Uint64("seed", 1, "Fixes the faults and the random choices, though not how they fall in time.")
 	operations = flag.Int("operations", 24, "How many operations to run.")
+	postgres   = flag.Bool("postgres", false, "Keep Temporal's data in PostgreSQL, as in production.")
 )
 
 const (
@@ -45,6 +46,7 @@ var fixture = stacktest.Fixture{Name: "chaos", Start: func(ctx context.Context, 
 	s.Gitea, s.Settings = true, []string{
 		"SLIPWAY_WORKER_SWEEP_INTERVAL=10s", "SLIPWAY_DEADLINES_RELEASE=10m", fmt.Sprint("SLIPWAY_WORKER_INSTALLS=", atOnce()/5),
 	}
+	s.TemporalOnPostgres = *postgres
 	if err := errors.Join(stacktest.Build(ctx), s.UpWithBackups(ctx, false)); err != nil {
 		return err
 	}
