@@ -75,7 +75,7 @@ func (a *Moves) CheckMove(ctx context.Context, in WaitInput) error {
 		for _, side := range []*move.Side{m.From, m.To} {
 			earlier, err := side.Marker(ctx, j.ref)
 			switch {
-			case registry.IsDown(err) && time.Since(j.stepBegan()) > stuckAfter:
+			case registry.IsDown(err) && time.Since(j.stepBegan()) > j.op.Acceptance.Deadlines.Release:
 				return contract.WaitStatus{}, failure.New(failure.Unreachable, "a move needs both management clusters, but %v",
 					j.mgmt.Down(ctx, err))
 			case err != nil:

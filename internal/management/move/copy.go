@@ -48,6 +48,9 @@ func (m Move) Copy(ctx context.Context) (contract.WaitStatus, error) {
 	if err == nil {
 		err = cmp.Or(m.Fence(ctx), m.checkPaused(source))
 	}
+	if err == nil && source.cluster(m.Ref) == nil && target.cluster(m.Ref) != nil {
+		err = failure.New(failure.WrongStatus, "the Cluster %s has gone from %s in the middle of the move", m.Key(), m.From.Name)
+	}
 	if err == nil && source.Namespace != nil && target.Namespace == nil {
 		err = client.IgnoreAlreadyExists(m.To.Kube.Create(ctx,
 			&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: source.Namespace.Name, Labels: source.Namespace.Labels}}))
@@ -114,7 +117,9 @@ func (p *pass) copy(ctx context.Context, o *manifest.Object, shared bool) error 
 		}
 	}
 	if err == nil && (!shared || managedByMove(there)) {
-		err = cmp.Or(p.copyStatus(ctx, o, there), p.copyManagers(ctx, o, there))
+		if err = p.copyStatus(ctx, o, there); err == nil {
+			err = p.copyManagers(ctx, o, there)
+		}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -16,9 +16,6 @@ import (
 
 	hosts "github.com/slipway/slipway/hosts/api"
 	"github.com/slipway/slipway/internal/management"
-	"github.com/slipway/slipway/internal/model/kubeconfig"
-	"github.com/slipway/slipway/internal/platform/dialguard"
-	"github.com/slipway/slipway/internal/workload"
 )
 
 // A Connection is one management cluster. It finds its address and its credential when they are first needed, and keeps them
@@ -185,48 +182,4 @@ func (c *Connection) hostsServer(ctx context.Context) (hosts.Server, error) {
 		m.HostsURL = cmp.Or(m.HostsURL, c.registry.settings.API.ManagementURL)
 	}
 	return to.server(m.HostsURL)(ctx)
-}
-
-// An endpoint is an API server with a credential. As an http.RoundTripper, it sends any request there.
-type endpoint struct {
-	config     *rest.Config
-	url        *url.URL
-	transport  http.RoundTripper
-	kubeconfig []byte
-}
-
-func newEndpoint(config *rest.Config) (*endpoint, error) {
-	address, _, urlErr := rest.DefaultServerUrlFor(config)
-	transport, err := rest.TransportFor(config)
-	return &endpoint{config: config, url: address, transport: transport}, errors.Join(urlErr, err)
-}
-
-func endpointOf(data []byte) (*endpoint, error) {
-	config, err := kubeconfig.Parse(data, "")
-	if err != nil {
-		// As a failure, it would end the operations that wait for the cluster.
-		return nil, errors.New(err.Error())
-	}
-	w, err := workload.Connect(config, dialguard.Anywhere)
-	if err != nil {
-		return nil, errors.New(err.Error())
-	}
-	defer w.Close()
-	to, err := newEndpoint(w.REST)
-	to.kubeconfig = data
-	return to, err
-}
-
-func (e *endpoint) RoundTrip(request *http.Request) (*http.Response, error) {
-	sent := *request
-	sent.URL, sent.Host = new(*request.URL), ""
-	sent.URL.Scheme, sent.URL.Host = e.url.Scheme, e.url.Host
-	if e.url.Path != "" {
-		sent.URL.Path, sent.URL.RawPath = e.url.JoinPath(request.URL.Path).Path, ""
-	}
-	return e.transport.RoundTrip(&sent)
-}
-
-func (e *endpoint) server(address string) func(context.Context) (hosts.Server, error) {
-	return func(context.Context) (hosts.Server, error) { return management.ServerOf(e.config, address) }
 }
