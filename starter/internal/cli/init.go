@@ -3,14 +3,12 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
-	"github.com/go-logr/logr/funcr"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	clusterctllog "sigs.k8s.io/cluster-api/cmd/clusterctl/log"
@@ -71,6 +69,6 @@ func (a *app) installProviders(ctx context.Context, o installer.Options) (_ []in
 		return nil, err
 	}
 	ctrllog.SetLogger(logr.Discard())
-	clusterctllog.SetLogger(funcr.New(func(_, line string) { fmt.Fprintln(a.log, line) }, funcr.Options{LogInfoLevel: new("")}))
+	clusterctllog.SetLogger(clusterctllog.NewLogger())
 	return installer.Install(ctx, o)
 }
