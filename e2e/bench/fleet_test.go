@@ -25,7 +25,7 @@ func BenchmarkFleetBesideKubectl(b *testing.B) {
 		onStack(b, false, func(u *stacktest.User) { slipway = append(slipway, fleetBySlipway(u, 200)) })
 		onStack(b, false, func(u *stacktest.User) { kubectl = append(kubectl, fleetByKubectl(u, 200)) })
 	}
-	report(b, "fleet_vs_kubectl", median(slipway)/median(kubectl), 1.5, "Slipway %.0f s, kubectl apply %.0f s", slipway, kubectl)
+	report(b, "fleet_vs_kubectl", median(slipway)/median(kubectl), 1.1, "Slipway %.0f s, kubectl apply %.0f s", slipway, kubectl)
 }
 
 func BenchmarkFleetGrowth(b *testing.B) {

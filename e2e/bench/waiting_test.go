@@ -19,9 +19,9 @@ import (
 	"github.com/slipway/slipway/internal/operation/temporalclient"
 )
 
-// BenchmarkWaiting parks 2,000 creates on hosts that never come. Each run is a minute of that, which has one sweep in it.
+// BenchmarkWaiting parks 10,000 creates on hosts that never come. Each run is a minute of that, which has one sweep in it.
 func BenchmarkWaiting(b *testing.B) {
-	const count = 2000
+	const count = 10000
 	var memory, cpu []float64
 	var another float64
 	onStack(b, false, func(u *stacktest.User) {
@@ -45,7 +45,7 @@ func BenchmarkWaiting(b *testing.B) {
 		}
 		another = seconds(func() { u.Run(`echo '{name: another, template: simulated}' | slipway create -f -`) })
 	})
-	report(b, "waiting_rss_mb", slices.Max(memory), 400, "%.0f MB; a new create took %.0f s", memory, another)
+	report(b, "waiting_rss_mb", slices.Max(memory), 600, "%.0f MB; a new create took %.0f s", memory, another)
 	report(b, "waiting_cpu_percent", median(cpu), 25, "%.1f %% of one core", cpu)
 }
 
