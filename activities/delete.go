@@ -1,7 +1,6 @@
 package activities
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -86,7 +85,10 @@ func (a *Deletion) DeleteNamespace(ctx context.Context, in WaitInput) error {
 	j := jobOf(ctx).ignoringSite()
 	if j.ref.Adopted() {
 		kinds, err := j.db.Revisions.Kinds(ctx, j.cluster.ID)
-		return cmp.Or(err, j.mgmt.Manifests.RemoveAll(ctx, j.ref, kinds))
+		if err != nil {
+			return err
+		}
+		return j.mgmt.Manifests.RemoveAll(ctx, j.ref, kinds)
 	}
 	changes, stop := j.mgmt.Watcher.Changes(j.ref)
 	defer stop()

@@ -117,7 +117,10 @@ func (a *Drains) MoveHome(ctx context.Context, ref DrainRef) error {
 			return errors.Join(err, records.Freeze(context.WithoutCancel(ctx), ref.Name, 0))
 		}
 	}
-	return cmp.Or(records.Redirect(ctx, ref.Name, ref.To), a.leaveHome(ctx, m))
+	if err := records.Redirect(ctx, ref.Name, ref.To); err != nil {
+		return err
+	}
+	return a.leaveHome(ctx, m)
 }
 
 // untilDone repeats a pass of a move.
@@ -144,8 +147,10 @@ func (a *Drains) switchHome(ctx context.Context, ref DrainRef) error {
 	}
 	// The home's own credential is in the configured cluster, and each other's is in the home.
 	configured := all.Configured.AsHome().Registrations
-	err = cmp.Or(move.CopySecrets(ctx, from, to),
-		copyCredential(ctx, ref.To, from.AsHome().Registrations, configured),
+	if err := move.CopySecrets(ctx, from, to); err != nil {
+		return err
+	}
+	err = errors.Join(copyCredential(ctx, ref.To, from.AsHome().Registrations, configured),
 		copyCredential(ctx, ref.Name, configured, to.AsHome().Registrations))
 	if err != nil {
 		return err
@@ -186,7 +191,11 @@ func movePool(ctx context.Context, m move.Move) error {
 // leaveHome removes what a former home has of that, once every process knows the new one.
 func (a *Drains) leaveHome(ctx context.Context, m postgres.ManagementCluster) error {
 	all := a.manager.Management
-	time.Sleep(2 * registry.Staleness)
+	select {
+	case <-time.After(2 * registry.Staleness):
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	now, err := all.HomeNow(ctx)
 	if err != nil || now.Name == m.Name {
 		return cmp.Or(err, errors.New("the home has yet to change"))

@@ -142,6 +142,22 @@ func TestAnAdoptionThatStopsHalfway(t *testing.T) {
 	u.checkPromise()
 }
 
+func TestAReleaseThatStopsHalfway(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	s := u.startFaultInjector(terminateAfter)
+	u.apply("a", "pools: []\n")
+	namespace := u.Cluster("a").Namespace
+	require.Error(t, s.try(only+"DisownObjects", "ReleaseCluster", "name: a"))
+	u.sweep()
+	u.file("a", "pools: [{name: more}]\n")
+	for _, script := range []string{`slipway delete a --yes --force`, `slipway apply -f a.yaml`} {
+		assert.Contains(t, u.Fail(script), "the release of a has not finished", script)
+	}
+	u.Run(`slipway release a && kubectl -n "$1" get cluster a && kubectl delete namespace "$1" --wait=false`, namespace)
+	u.checkPromise()
+}
+
 const sharedClass = `
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: ClusterClass

@@ -114,7 +114,10 @@ func (m Manifests) Disown(ctx context.Context, ref ownership.Ref, objects []*man
 				ownership.ClusterIDLabel, ownership.OrganizationLabel, ownership.RevisionAnnotation)
 		}
 	}
-	return cmp.Or(err, ClusterSecrets(m).Forget(ctx, ref))
+	if err != nil {
+		return err
+	}
+	return ClusterSecrets(m).Forget(ctx, ref)
 }
 
 // Forget removes what Remember has kept, where the cluster's namespace stays.
@@ -125,6 +128,8 @@ func (m ClusterSecrets) Forget(ctx context.Context, ref ownership.Ref) error {
 
 // RemoveAll deletes every object of these kinds that any revision has applied, where the cluster's namespace stays.
 func (m Manifests) RemoveAll(ctx context.Context, ref ownership.Ref, kinds []schema.GroupKind) error {
-	return cmp.Or(m.Prune(ctx, ManifestSet{Ref: ref, Revision: ownership.Revision{Stamp: math.MaxInt64}}, kinds),
-		ClusterSecrets(m).Forget(ctx, ref))
+	if err := m.Prune(ctx, ManifestSet{Ref: ref, Revision: ownership.Revision{Stamp: math.MaxInt64}}, kinds); err != nil {
+		return err
+	}
+	return ClusterSecrets(m).Forget(ctx, ref)
 }

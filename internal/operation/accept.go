@@ -135,6 +135,9 @@ func (m *Manager) decide(ctx context.Context, r *request) error {
 		if err == nil && !slices.Contains(kind.StartsFrom, noCluster) {
 			err = r.checkStatus(c)
 		}
+		if err == nil && c != nil && kind.Exclusive && r.Kind != ReleaseCluster {
+			err = refuseIfHalfReleased(ctx, tx, *c)
+		}
 		if err != nil {
 			return err
 		}

@@ -69,6 +69,15 @@ func RefuseIfHalfAdopted(c postgres.Cluster) error {
 	return nil
 }
 
+// refuseIfHalfReleased keeps Slipway from acting on a cluster of which some objects may no longer be its own.
+func refuseIfHalfReleased(ctx context.Context, db *postgres.DB, c postgres.Cluster) error {
+	last, err := postgres.Optional(db.Operations.ToRetry(ctx, c, []string{ReleaseCluster}, ReleaseCluster))
+	if last == nil {
+		return err
+	}
+	return failure.New(failure.WrongStatus, "the release of %s has not finished; slipway release %[1]s finishes it", c.Name)
+}
+
 // Describe reads a cluster's objects, and works out what adopting it would make of it.
 func (m *Manager) Describe(ctx context.Context, management string, ref ownership.Ref) (adoption.Result, error) {
 	found, err := m.Side(management).InNamespace(ctx, ref)
@@ -96,6 +105,8 @@ func (m *Manager) PlanAdoption(ctx context.Context, in AdoptInput) (adoption.Res
 	}
 	if _, err := m.DB.Organizations.Get(ctx, c.Organization); errors.Is(err, postgres.ErrNotFound) {
 		problems.Add("organization", "there is no organization %.60q", c.Organization)
+	} else if err != nil {
+		return adoption.Result{}, c, err
 	}
 	if len(problems) > 0 {
 		return adoption.Result{}, c, failure.Refuse(problems)

@@ -113,7 +113,7 @@ func (m *Manager) checkManagesNothing(ctx context.Context, tx *postgres.DB, c po
 // PlanDelete says what a delete would remove, or why it would be refused.
 func (m *Manager) PlanDelete(ctx context.Context, c postgres.Cluster, in DeleteInput) (resource.DeletePlan, error) {
 	plan, refusal := m.Reviewer.ReviewDelete(ctx, c, in.Options())
-	return plan, cmp.Or(m.checkManagesNothing(ctx, m.DB, c), RefuseIfHalfAdopted(c), refusal)
+	return plan, cmp.Or(m.checkManagesNothing(ctx, m.DB, c), RefuseIfHalfAdopted(c), refuseIfHalfReleased(ctx, m.DB, c), refusal)
 }
 
 // mayCleanUp refuses the delete of onFailure where the cluster may be in use. A restore brings back

@@ -32,7 +32,10 @@ func (s *Side) Remove(ctx context.Context, m Marker) (contract.WaitStatus, error
 	objects := slices.DeleteFunc(found.Own, func(o *manifest.Object) bool {
 		return !m.Adopted() && o.GetNamespace() == m.Namespace() && slices.Contains(alwaysMoved, kindOf(o)) && len(o.GetFinalizers()) == 0
 	})
-	if err := cmp.Or(s.destroy(ctx, objects), s.Hosts.DeleteBindings(ctx, m.Ref)); err != nil {
+	if err := s.destroy(ctx, objects); err != nil {
+		return contract.WaitStatus{}, err
+	}
+	if err := s.Hosts.DeleteBindings(ctx, m.Ref); err != nil {
 		return contract.WaitStatus{}, err
 	}
 	status, err := s.Namespaces.Delete(ctx, m.Ref)

@@ -137,7 +137,7 @@ func (r Resolved) HasFlags(role string) bool {
 // Sizes returns how many machines each role has at least.
 func (r Resolved) Sizes() map[string]int {
 	sizes := map[string]int{}
-	if !r.Imported {
+	if !r.Imported && r.ControlPlane.Count != nil {
 		sizes[ControlPlaneRole] = *r.ControlPlane.Count
 	}
 	for _, p := range r.Pools {
