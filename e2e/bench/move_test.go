@@ -18,6 +18,8 @@ func BenchmarkMove(b *testing.B) {
 		onStack(b, false, func(u *stacktest.User) {
 			u.Run(`echo '{name: a, template: simulated, pools: [{name: workers, count: 49}]}' | slipway create -f -
 				slipway-dev management add second`)
+			// clusterctl moves only the kinds that it has installed.
+			u.Run(`kubectl label crds -l '!clusterctl.cluster.x-k8s.io' clusterctl.cluster.x-k8s.io=`)
 			namespace := u.Cluster("a").Namespace
 			const machines = `kubectl --kubeconfig "$1" -n "$2" get machines -o name`
 			before := u.Run(machines, u.Stack.Kubeconfig("admin"), namespace)
