@@ -41,7 +41,7 @@ func (a *InstallQueue) AskForTurn(ctx context.Context, _ StepRef) (contract.Wait
 	if given, err := a.queue.Granted(ctx, j.op.ID); given || err != nil {
 		return contract.WaitStatus{Done: given}, err
 	}
-	waiting, err := a.queue.Length(ctx)
+	waiting, err := a.queue.LengthFor(ctx, j.op.ID)
 	if err != nil {
 		return contract.WaitStatus{}, err
 	}

@@ -127,7 +127,7 @@ type OIDC struct {
 type Worker struct {
 	Listen              string        `mapstructure:"listen" default:"127.0.0.1:9090" doc:"Where to serve /healthz, /readyz and /metrics."`
 	Concurrency         int           `mapstructure:"concurrency" default:"32" doc:"How many short activities run at once. Waits do not count."`
-	Installs            int           `mapstructure:"installs" default:"32" doc:"How many clusters may install at once, over all workers. Give each worker the same."`
+	Installs            int           `mapstructure:"installs" default:"32" doc:"How many clusters may install at once in each management cluster, over all workers. Give each worker the same."`
 	InstallSlotTime     time.Duration `mapstructure:"install-turn" default:"2m" doc:"The longest that a cluster keeps its install slot after its manifests are applied. An install that takes longer goes on, and lets the next begin."`
 	TokenTTL            time.Duration `mapstructure:"token-ttl" default:"30m" doc:"How long a bootstrap token lasts unless the request says."`
 	HealthInterval      time.Duration `mapstructure:"health-interval" default:"5m" doc:"How often every cluster's health is checked."`

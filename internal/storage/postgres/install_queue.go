@@ -55,6 +55,12 @@ func (s InstallQueue) Length(ctx context.Context) (int, error) {
 		`SELECT count(*) FROM operations WHERE turn_asked_at IS NOT NULL AND ended_at IS NULL AND turn_given_at IS NULL`))
 }
 
+// LengthFor is Length for the one management cluster in whose queue an operation is.
+func (s InstallQueue) LengthFor(ctx context.Context, id string) (int, error) {
+	return first(column[int](ctx, s.conn, `SELECT count(*) FROM operations WHERE turn_asked_at IS NOT NULL AND ended_at IS NULL
+		AND turn_given_at IS NULL AND turn_at = (SELECT turn_at FROM operations WHERE id = $1)`, id))
+}
+
 // Unsignalled returns the operations that have been given a slot, and may not know it.
 func (s InstallQueue) Unsignalled(ctx context.Context) ([]Run, error) {
 	return all[Run](ctx, s.conn, selectRuns+`AND turn_asked_at IS NOT NULL AND turn_given_at IS NOT NULL AND turn_awaited`)

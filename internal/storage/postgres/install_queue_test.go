@@ -65,3 +65,18 @@ func TestASlotGoesToTheOrganizationThatHasFewest(t *testing.T) {
 	require.NoError(t, db.Operations.End(ctx, postgres.Operation{ID: "small-1"}))
 	assert.Equal(t, []string{"big-2"}, granted())
 }
+
+func TestEachManagementClusterHasItsOwnQueue(t *testing.T) {
+	db, ctx := newDB(t), t.Context()
+	for _, id := range []string{"eu-1", "eu-2", "eu-3", "us-1", "us-2"} {
+		op := postgres.Operation{ID: id, FirstRunID: id}
+		op.Acceptance.Management, _, _ = strings.Cut(id, "-")
+		require.NoError(t, errors.Join(db.Operations.Add(ctx, op), db.InstallQueue.Join(ctx, id)))
+	}
+	require.NoError(t, db.InstallQueue.Grant(ctx, 1, time.Hour))
+	for id, want := range map[string]int{"eu-3": 2, "us-2": 1} {
+		waiting, err := db.InstallQueue.LengthFor(ctx, id)
+		require.NoError(t, err)
+		assert.Equal(t, want, waiting, id)
+	}
+}
