@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/activities"
@@ -103,7 +104,7 @@ func (o *execution) installAddons(ctx workflow.Context) error {
 	if o.change.DropsAddons {
 		name := "Uninstall any add-on that the file no longer has"
 		if dropped := o.change.Dropped; len(dropped) > 0 {
-			name = "Uninstall the " + plural(len(dropped), "add-on") + " " + strings.Join(dropped, ", ")
+			name = "Uninstall the " + english.PluralWord(len(dropped), "add-on", "") + " " + strings.Join(dropped, ", ")
 		}
 		if err := execute(ctx, o, addons.PruneAddons, o.beginRevision(ctx, name)); err != nil {
 			return err

@@ -2,9 +2,9 @@ package workflows
 
 import (
 	"encoding/json"
-	"fmt"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/model/contract"
@@ -25,7 +25,7 @@ func (o *execution) delete(ctx workflow.Context) error {
 	}
 	limit, wiped := o.Deadlines.Delete, "Wait for any hosts to be wiped"
 	if o.HostCount > 0 {
-		wiped = fmt.Sprintf("Wait for %d %s to be wiped", o.HostCount, plural(o.HostCount, "host"))
+		wiped = "Wait for " + english.Plural(o.HostCount, "host", "") + " to be wiped"
 	}
 	return steps(ctx,
 		when(o.Displaced != "", o.waitStep("Cancel the running operation "+o.Displaced, takeover.StopHolder, holderGrace)),

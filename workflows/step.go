@@ -156,10 +156,3 @@ func (o *execution) step(name string, activity func(context.Context, activities.
 func (o *execution) waitStep(name string, activity func(context.Context, activities.WaitInput) error, limit time.Duration) step {
 	return func(ctx workflow.Context) error { return executeWait(ctx, o, activity, o.beginWait(ctx, name, limit)) }
 }
-
-func plural(count int, noun string) string {
-	if count == 1 {
-		return noun
-	}
-	return noun + "s"
-}

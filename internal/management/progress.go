@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -27,12 +28,7 @@ func waiting(format string, args ...any) contract.WaitStatus {
 	return contract.WaitStatus{Message: strings.TrimSuffix(oneLine(fmt.Sprintf(format, args...)), ";")}
 }
 
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func counted(n int, noun string) string { return english.Plural(n, noun, "") }
 
 var done = contract.WaitStatus{Done: true}
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/slipway/slipway/internal/model/cluster"
@@ -69,9 +70,7 @@ func when(condition bool, text string) string {
 	return ""
 }
 
-func counted(count int, noun string) string {
-	return fmt.Sprint(count, " ", noun, when(count != 1, "s"))
-}
+func counted(count int, noun string) string { return english.Plural(count, noun, "") }
 
 func utc(moment time.Time) string { return moment.UTC().Format("2006-01-02 15:04:05 UTC") }
 

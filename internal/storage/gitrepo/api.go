@@ -101,6 +101,15 @@ func (f *apiClient) call(ctx context.Context, method, path string, body *forgeOb
 	return answer, fmt.Errorf("%s answered %s %s with %s %s", f.web, method, path, response.Status, why)
 }
 
+// active is Host.Active for the repository at a path of the API.
+func (f *apiClient) active(ctx context.Context, r Repo, path string) (bool, error) {
+	found, err := f.call(ctx, http.MethodGet, path, nil)
+	if errors.Is(err, errMissing) {
+		return false, nil
+	}
+	return found.Description == r.description() && !found.Archived, err
+}
+
 // limited notes the rate limit that a response speaks of, and returns an error while one holds.
 func (f *apiClient) limited(response *http.Response, message string) error {
 	f.mu.Lock()

@@ -86,11 +86,7 @@ func (f *Forge) collection(ctx context.Context) (string, error) {
 
 // Active implements Host.
 func (f *Forge) Active(ctx context.Context, r Repo) (bool, error) {
-	found, err := f.call(ctx, http.MethodGet, "/repos"+f.path(r), nil)
-	if errors.Is(err, errMissing) {
-		return false, nil
-	}
-	return found.Description == r.description() && !found.Archived, err
+	return f.active(ctx, r, "/repos"+f.path(r))
 }
 
 // Archive implements Host.

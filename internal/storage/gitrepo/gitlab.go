@@ -63,11 +63,7 @@ func (g *GitLabGroup) namespace(ctx context.Context) (int64, error) {
 
 // Active implements Host.
 func (g *GitLabGroup) Active(ctx context.Context, r Repo) (bool, error) {
-	found, err := g.call(ctx, http.MethodGet, g.project(r), nil)
-	if errors.Is(err, errMissing) {
-		return false, nil
-	}
-	return found.Description == r.description() && !found.Archived, err
+	return g.active(ctx, r, g.project(r))
 }
 
 // Archive implements Host.
