@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -23,7 +24,7 @@ type Deletion struct {
 func (a *Deletion) EmptyCluster(ctx context.Context, in WaitInput) error {
 	j := jobOf(ctx)
 	snapshot, err := j.mgmt.Clusters.Snapshot(ctx, j.ref)
-	if err != nil || !snapshot.Initialized() {
+	if err = cmp.Or(err, snapshot.CheckOwned()); err != nil || !snapshot.Initialized() {
 		return err
 	}
 	var contents workload.Contents

@@ -50,6 +50,10 @@ func (a *Drains) BeginDrain(ctx context.Context, accept AcceptInput) (DrainRef, 
 	if err != nil || source.Drain != nil && source.Drain.RunID == ref.Run {
 		return ref, err
 	}
+	// An uncordon may have come before any worker.
+	if cancelled, err := a.manager.Temporal.CancelRequested(ctx, run.ID, run.RunID); cancelled || err != nil {
+		return ref, cmp.Or(err, failure.New(failure.Cancelled, "it was cancelled before it began"))
+	}
 	origin, err := a.manager.OriginOf(ctx, accept.Origin, run.ID, run.RunID)
 	if err != nil {
 		return ref, err
@@ -135,19 +139,23 @@ func untilDone(ctx context.Context, pass func(context.Context) (contract.WaitSta
 // switchHome must run while the home is frozen.
 func (a *Drains) switchHome(ctx context.Context, ref DrainRef) error {
 	all, from, to := a.manager.Management, a.manager.Side(ref.Name), a.manager.Side(ref.To)
+	fence := func(ctx context.Context) error {
+		m, err := a.manager.DB.ManagementClusters.Get(ctx, ref.Name)
+		if err == nil && (!m.Home || !m.Frozen) {
+			return errors.New("another attempt has ended the freeze of the home")
+		}
+		return err
+	}
 	pools, err := from.AsHome().HostPools.All(ctx)
 	for i := 0; err == nil && i < len(pools); i++ {
-		err = movePool(ctx, move.Move{
-			Marker: move.Marker{Ref: pools[i], Move: rand.Text()}, From: from, To: to,
-			Fence: func(ctx context.Context) error { return ctx.Err() },
-		})
+		err = movePool(ctx, move.Move{Marker: move.Marker{Ref: pools[i], Move: rand.Text()}, From: from, To: to, Fence: fence})
 	}
 	if err != nil {
 		return err
 	}
 	// The home's own credential is in the configured cluster, and each other's is in the home.
 	configured := all.Configured.AsHome().Registrations
-	if err := move.CopySecrets(ctx, from, to); err != nil {
+	if err := move.CopySecrets(ctx, from, to, fence); err != nil {
 		return err
 	}
 	err = errors.Join(copyCredential(ctx, ref.To, from.AsHome().Registrations, configured),
@@ -172,6 +180,9 @@ func movePool(ctx context.Context, m move.Move) error {
 		earlier, err := side.Marker(ctx, m.Ref)
 		if earlier.Move != "" {
 			err = untilDone(ctx, func(ctx context.Context) (contract.WaitStatus, error) {
+				if err := m.Fence(ctx); err != nil {
+					return contract.WaitStatus{}, err
+				}
 				return operation.Settle(ctx, earlier, m.From, side)
 			})
 		}

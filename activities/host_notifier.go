@@ -63,8 +63,8 @@ func (a *hostNotifier) run(ctx context.Context, m *registry.Connection) {
 		bounded, cancel := context.WithTimeout(ctx, 10*time.Second)
 		var err error
 		if !ownership.IsPool(group.id) {
-			err = errors.Join(a.notify(bounded, m, group.id), tellOfGateway(bounded, m, group.namespace))
-		} else if free, tendErr := a.pool.tend(bounded, group.id); tendErr != nil {
+			err = errors.Join(a.notify(bounded, m, group.id), tellOfGateway(bounded, m, group))
+		} else if free, tendErr := a.pool.tend(bounded, group.id, false); tendErr != nil {
 			err = tendErr
 		} else if free {
 			queue.AddAfter(group, offerInterval)
@@ -79,7 +79,7 @@ func (a *hostNotifier) run(ctx context.Context, m *registry.Connection) {
 	}
 }
 
-func tellOfGateway(ctx context.Context, m *registry.Connection, namespace string) error {
+func tellOfGateway(ctx context.Context, m *registry.Connection, group hostGroup) error {
 	if !m.Gateway.Settings.HasTunnels() {
 		return nil
 	}
@@ -87,7 +87,7 @@ func tellOfGateway(ctx context.Context, m *registry.Connection, namespace string
 	if err != nil {
 		return err
 	}
-	return m.Watcher.Hosts.TellOfGateway(ctx, namespace, servers)
+	return m.Watcher.Hosts.TellOfGateway(ctx, group.namespace, group.id, servers)
 }
 
 func (a *hostNotifier) notify(ctx context.Context, m *registry.Connection, clusterID string) error {

@@ -173,8 +173,9 @@ func (a *HostPool) fill(ctx context.Context, c postgres.Cluster, wanted map[stri
 }
 
 // tend follows the assignments of a pool's hosts, and fills the clusters of its organization: those whose operation waits for
-// hosts, and those that run with too few. It reports whether the pool has a host to give.
-func (a *HostPool) tend(ctx context.Context, poolID string) (bool, error) {
+// hosts, and those that run with too few. It reports whether the pool has a host to give. Unless patient, it leaves the clusters of
+// a slow management cluster to the sweep.
+func (a *HostPool) tend(ctx context.Context, poolID string, patient bool) (bool, error) {
 	home, err := a.management.HomeNow(ctx)
 	if err != nil {
 		return false, err
@@ -189,6 +190,9 @@ func (a *HostPool) tend(ctx context.Context, poolID string) (bool, error) {
 	}
 	clusters, listErr := a.db.Clusters.WithHostSelectors(ctx, all[free].Labels[ownership.OrganizationLabel])
 	for _, c := range clusters {
+		if !patient && a.management.Of(c).LastStatus().State != resource.ManagementUp {
+			continue
+		}
 		parked, parkedErr := postgres.Optional(a.db.Operations.Parked(ctx, c.ID))
 		if err = errors.Join(err, parkedErr); parked != nil {
 			err = errors.Join(err, a.fill(ctx, c, parked.HostsWanted))
@@ -207,7 +211,7 @@ func (a *HostPool) sweep(ctx context.Context) error {
 		if errors.Is(lookErr, postgres.ErrNotFound) || lookErr == nil && own != pool {
 			lookErr = a.management.Home.HostPools.Close(ctx, pool)
 		} else if lookErr == nil && a.management.Home.Gateway.Settings.HasTunnels() {
-			_, lookErr = a.tend(ctx, pool.ID)
+			_, lookErr = a.tend(ctx, pool.ID, true)
 			lookErr = errors.Join(lookErr, a.management.Home.Gateway.Open(ctx, pool))
 		}
 		err = errors.Join(err, lookErr)

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway/slipway/internal/management"
+	"github.com/slipway/slipway/internal/operation"
 	"github.com/slipway/slipway/internal/operation/admission"
 	"github.com/slipway/slipway/internal/operation/inspect"
 	"github.com/slipway/slipway/internal/storage/postgres"
@@ -47,6 +48,9 @@ func (a *Manifests) Apply(ctx context.Context, in RevisionInput) error {
 		err = a.applyToHosts(ctx, j, out)
 	} else {
 		err = j.mgmt.Manifests.Apply(ctx, out.ManifestSet)
+	}
+	if err == nil && j.op.Kind == operation.AdoptCluster {
+		err = j.mgmt.Manifests.TakeFields(ctx, out.ManifestSet)
 	}
 	if err != nil {
 		return err

@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
+
+	"go.temporal.io/sdk/activity"
 
 	"github.com/slipway/slipway/internal/management"
 	"github.com/slipway/slipway/internal/management/move"
 	"github.com/slipway/slipway/internal/model/contract"
 	"github.com/slipway/slipway/internal/model/failure"
-	"github.com/slipway/slipway/internal/model/resource"
 	"github.com/slipway/slipway/internal/operation"
 	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/storage/postgres"
@@ -52,6 +52,10 @@ func (a *Moves) beforeSwitch(ctx context.Context, in WaitInput, pass movePass) (
 			return contract.WaitStatus{Done: errors.Is(err, errPast)}, ignorePast(err)
 		}
 		status, err := pass(ctx, m)
+		if activity.GetInfo(ctx).ActivityType.Name == "CheckMove" {
+			// It writes only the markers, and a target that it has refused must get none.
+			return status, ignorePast(err)
+		}
 		lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 		defer cancel()
 		if late := m.Fence(lasting); !errors.Is(err, errPast) && (errors.Is(late, errPast) || failure.ReasonOf(late) != "") {
@@ -122,8 +126,8 @@ func (a *Moves) SwitchCluster(ctx context.Context, _ StepRef) error {
 		if err := cmp.Or(clusterErr, err); err != nil || c.Management == op.Acceptance.MoveTo {
 			return err
 		}
-		// A workflow that has been reset may come here after its move has been undone.
-		if slices.ContainsFunc(op.Steps, func(step resource.Step) bool { return step.Activity == "SettleMove" }) {
+		// A late attempt, or a workflow that has been reset, may come here after its move has been undone.
+		if operation.HasSettled(op) {
 			return failure.New(failure.Cancelled, "the move was undone before its switch")
 		}
 		return tx.ManagementClusters.HandOver(ctx, c.ID, op.ID, op.Acceptance.MoveTo)

@@ -91,6 +91,9 @@ func TestAdopt(t *testing.T) {
 		`get simulatedmachines -l 'cluster.x-k8s.io/cluster-name=a,!cluster.x-k8s.io/control-plane' -o jsonpath='{.items[*].spec.size}'`))
 	u.checkPromise()
 
+	u.kubectl("a", `label cluster a slipway.dev/cluster-id-`)
+	assert.Contains(t, u.Fail(`slipway delete a --yes --force`), "so it may be another's")
+	u.kubectl("a", `label cluster a slipway.dev/cluster-id=`+u.Cluster("a").ID)
 	u.Run(`slipway delete a --yes`)
 	u.Await(patience,
 		`! kubectl -n adopt get clusters,machines,simulatedmachinetemplates,secrets --show-labels | grep -E 'slipway.dev|/a '`)
@@ -108,7 +111,8 @@ func TestRelease(t *testing.T) {
 	}
 	before := machines()
 	assert.Contains(t, u.As(client.Admin).Fail(`slipway release a`), "operator")
-	assert.Contains(t, u.Run(`slipway release a`), "runs on")
+	assert.Regexp(t, `(?s)a is paused.*runs on`, u.Run(`slipway pause a && slipway release a 2>&1`))
+	u.Run(`kubectl -n "$1" patch cluster a --type merge -p '{"spec": {"paused": null}}'`, c.Namespace)
 	u.sweep()
 	u.checkPromise()
 	assert.NotContains(t, u.Run(`kubectl -n "$1" get namespace/"$1" --show-labels
@@ -134,7 +138,7 @@ func TestAnAdoptionThatStopsHalfway(t *testing.T) {
 	u.plainCluster("a")
 	before := u.plainMachines("a")
 	require.Error(t, s.try(only+"ClaimObjects", "AdoptCluster", "name: a, namespace: "+u.organization))
-	for _, script := range []string{`slipway delete a --yes --force`, `slipway get a --spec | slipway apply -f -`} {
+	for _, script := range []string{`slipway delete a --yes --force`, `slipway get a --spec | slipway apply -f -`, `slipway pause a`} {
 		assert.Contains(t, u.Fail(script), "the adoption of a has not finished", script)
 	}
 	u.Run(`slipway release a && `+adopt, "a")
@@ -151,7 +155,7 @@ func TestAReleaseThatStopsHalfway(t *testing.T) {
 	require.Error(t, s.try(only+"DisownObjects", "ReleaseCluster", "name: a"))
 	u.sweep()
 	u.file("a", "pools: [{name: more}]\n")
-	for _, script := range []string{`slipway delete a --yes --force`, `slipway apply -f a.yaml`} {
+	for _, script := range []string{`slipway delete a --yes --force`, `slipway apply -f a.yaml`, `slipway pause a`} {
 		assert.Contains(t, u.Fail(script), "the release of a has not finished", script)
 	}
 	u.Run(`slipway release a && kubectl -n "$1" get cluster a && kubectl delete namespace "$1" --wait=false`, namespace)
@@ -228,7 +232,9 @@ func TestAdoptWithAClusterClass(t *testing.T) {
 		assert.Contains(t, u.plainMachines("a"), strings.Fields(line)[0])
 	}
 	u.editFile("a", "version: v1.33.4", "version: v1.34.3")
-	u.editFile("a", "SIZE: small", "SIZE: large")
+	// kubectl wrote md-0, and Slipway can still remove it.
+	u.Run(`slipway get a --spec | sed 's/SIZE: small/SIZE: large/; s/md-0/md-1/' | timeout 180 slipway apply -f -`)
+	u.Await(patience, `! kubectl -n "$SLIPWAY_ORG" get machinedeployments,simulatedmachines | grep md-0`)
 	assert.Equal(t, 3, strings.Count(u.kubectl("a", `get simulatedmachines -o jsonpath='{.items[*].spec.size}'`), "large"))
 	u.Write("a.yaml", u.Run(`slipway get a --spec`)+"\nkubeletArgs: {v: '2'}")
 	assert.Contains(t, u.Fail(`slipway apply -f a.yaml`), "would change the ClusterClass")

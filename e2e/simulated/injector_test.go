@@ -35,6 +35,8 @@ const (
 	// cancelAfter and terminateAfter stop the workflow once the activity has run, before it hears of that.
 	cancelAfter    fault = "cancel after"
 	terminateAfter fault = "terminate after"
+	// overtaken has the activity run late, after the clean-up that ends a terminated operation.
+	overtaken fault = "overtaken"
 )
 
 // A faultInjector does its fault once to each activity of each operation.
@@ -98,6 +100,11 @@ func (s *faultyActivity) ExecuteActivity(ctx context.Context, in *interceptor.Ex
 	case s.fault == failAfter:
 		_, err := s.Next.ExecuteActivity(ctx, in)
 		return nil, fmt.Errorf("a fault after the effect, which ended with %v", err) //nolint:errorlint // a refusal is lost as well
+	case s.fault == overtaken:
+		op, err := s.worker.DB.Operations.Get(ctx, info.WorkflowExecution.ID)
+		if err := cmp.Or(err, s.worker.Operations.CleanUp(ctx, op)); err != nil {
+			return nil, err
+		}
 	case s.fault == cancelAfter:
 		result, err := s.Next.ExecuteActivity(ctx, in)
 		return result, cmp.Or(s.worker.Temporal.CancelWorkflow(ctx, info.WorkflowExecution.ID, ""), err)

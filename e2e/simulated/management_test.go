@@ -20,8 +20,10 @@ import (
 // eu is the extra management cluster of TestSeveralManagementClusters.
 const eu = "eu"
 
-// TestSeveralManagementClusters has a stack of its own, so that all other tests see an installation that has only one.
-func TestSeveralManagementClusters(t *testing.T) {
+// onTwoManagementClusters starts a stack of its own, so that all other tests see an installation that has only one. It returns
+// a function that runs a subtest there.
+func onTwoManagementClusters(t *testing.T) func(name string, test func(*user)) {
+	t.Helper()
 	own := &stacktest.Fixture{Name: "several", Start: func(ctx context.Context, s *stack.Stack) error {
 		s.Settings = []string{"SLIPWAY_WORKER_HEALTH_INTERVAL=1h", "SLIPWAY_DEADLINES_RELEASE=5s"}
 		return cmp.Or(stacktest.Build(ctx), s.Up(ctx, false))
@@ -36,30 +38,31 @@ func TestSeveralManagementClusters(t *testing.T) {
 		assert.NoError(t, errors.Join(recordHistories(s), own.Down()))
 	})
 	stacktest.NewUser(t, s).Run(`slipway-dev management add "$1" && slipway management add "$1" --capacity 500`, eu)
-	run := func(t *testing.T, name string, test func(*user)) {
-		t.Helper()
+	return func(name string, test func(*user)) {
 		t.Run(name, func(t *testing.T) {
 			u := newUserOf(t, s)
 			test(u)
 			u.deleteAll()
 		})
 	}
-	run(t, "registration", (*user).testRegistration)
-	run(t, "placement", (*user).testPlacement)
+}
+
+func TestSeveralManagementClusters(t *testing.T) {
+	run := onTwoManagementClusters(t)
+	run("registration", (*user).testRegistration)
+	run("placement", (*user).testPlacement)
 	var beside sync.WaitGroup
 	for name, test := range map[string]func(*user){
 		"move": (*user).testMove, "hosts": (*user).testHostsFollow, "refusals": (*user).testMovesThatAreRefused,
 		"stops": (*user).testMovesThatAreStopped,
 	} {
-		beside.Go(func() { run(t, name, test) })
+		beside.Go(func() { run(name, test) })
 	}
 	beside.Wait()
-	run(t, "terraform", (*user).testMoveByTerraform)
-	run(t, "outage", (*user).testOutage)
-	run(t, "takeover", (*user).testTakeover)
-	for _, f := range []fault{failBefore, failAfter, cancelAt} {
-		run(t, string(f), func(u *user) { u.testFaultsOfMoves(f) })
-	}
+	run("terraform", (*user).testMoveByTerraform)
+	run("outage", (*user).testOutage)
+	run("takeover", (*user).testTakeover)
+	run("faults", func(u *user) { u.testFaultsOfMoves(failAfter) })
 }
 
 func (u *user) deleteAll() {
@@ -67,9 +70,9 @@ func (u *user) deleteAll() {
 	u.Run(`slipway list | awk 'NR > 1 { print $1 }' | xargs -r -P 0 -n 1 slipway delete --yes --force --delete-workloads`)
 }
 
-func (u *user) managementCluster(name string) client.ManagementCluster {
+func (u *user) euRecord() client.ManagementCluster {
 	u.T.Helper()
-	return stacktest.JSON[client.ManagementCluster](u.User, `slipway management get "$1" -o json`, name)
+	return stacktest.JSON[client.ManagementCluster](u.User, `slipway management get "$1" -o json`, eu)
 }
 
 func (u *user) testRegistration() {
@@ -102,7 +105,7 @@ func (u *user) testRegistration() {
 	u.Run(`slipway management remove eu`)
 	assert.NotContains(t, u.Run(`slipway management list; kubectl -n slipway-system get secrets`), "eu")
 	u.Run(`slipway management add eu --kubeconfig "$1" --service-account --capacity 500`, extra.Kubeconfig("admin"))
-	assert.Equal(t, client.ManagementUp, u.managementCluster(eu).State)
+	assert.Equal(t, client.ManagementUp, u.euRecord().State)
 }
 
 func (u *user) testPlacement() {
@@ -189,8 +192,12 @@ func (u *user) testTakeover() {
 	u.apply("cloud", "addons: ["+withSecret+"]\n")
 	before := u.machines("own") + u.machines("cloud")
 
+	// An earlier drain has copied a secret that has since been deleted.
+	u.at(eu).Run(`kubectl -n slipway-system create secret generic management.gone
+		kubectl -n slipway-system annotate secret management.gone slipway.dev/copied-from=default`)
 	assert.Contains(t, u.Run(`slipway management drain default --to eu`), "to eu succeeded")
-	assert.True(t, u.managementCluster(eu).Home)
+	assert.NotContains(t, u.at(eu).Run(`kubectl -n slipway-system get secrets`), "management.gone")
+	assert.True(t, u.euRecord().Home)
 	assert.Equal(t, before, u.machines("own")+u.machines("cloud"))
 	assert.NotContains(t, u.Run(`kubectl get namespaces; kubectl get secrets --all-namespaces --show-labels`), u.organization)
 	assert.Contains(t, u.Fail(`slipway management remove default`), "setting kubeconfig")

@@ -166,6 +166,9 @@ func (u *user) testMovesThatAreStopped() {
 	}
 	require.Error(t, stop(terminateAfter, "CopyCluster"))
 	check()
+	require.ErrorContains(t, stop(overtaken, "SwitchCluster"), "undone before its switch")
+	s.excused = append(s.excused, u.Cluster("a").Operation.ID)
+	check()
 
 	require.NoError(t, stop(cancelAfter, "SwitchCluster"), "after its switch, a move finishes")
 	in, other = other, in
@@ -184,6 +187,10 @@ func (u *user) testFaultsOfMoves(f fault) {
 	before := u.machines("a")
 	s.do(operation.MoveCluster, "name: a, to: eu")
 	u.checkIn("a", eu)
+	if f == cancelAt {
+		require.Error(t, s.try(only+"BeginDrain", operation.DrainManagementCluster, "name: eu, to: default"))
+		assert.Nil(t, u.euRecord().Drain, "a drain that is cancelled before it begins cordons nothing")
+	}
 	s.do(operation.DrainManagementCluster, "name: eu, to: default")
 	u.checkIn("a", "default")
 	u.Run(`slipway management uncordon eu`)

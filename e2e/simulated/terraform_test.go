@@ -209,7 +209,7 @@ func (u *user) testMoveByTerraform() {
 	assert.Contains(u.T, apply("slipway_management_cluster.eu.name"), "0 added, 2 changed, 0 destroyed")
 	u.checkIn("a", eu)
 	assert.Equal(u.T, before, u.machines("a"))
-	assert.Equal(u.T, 500, u.managementCluster(eu).Capacity)
+	assert.Equal(u.T, 500, u.euRecord().Capacity)
 	u.Run(`tofu destroy -auto-approve && ! slipway management get eu
 		slipway-dev management add eu && slipway management add eu --capacity 500`)
 }

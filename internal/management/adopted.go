@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/retry"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -63,6 +64,15 @@ func (m Clusters) Exists(ctx context.Context, ref ownership.Ref) (bool, error) {
 	return err == nil, ignoreAbsent(err)
 }
 
+// CheckOwned fails if the Cluster that has an adopted cluster's name is no longer Slipway's.
+func (v Snapshot) CheckOwned() error {
+	if !v.Adopted() || v.Cluster == nil || v.Owns(v.Cluster) {
+		return nil
+	}
+	return failure.New(failure.NotOurs, "the Cluster %s lacks the label %s=%s, so it may be another's; "+
+		"put that label back, or have Slipway forget the cluster with slipway release", v.Key(), ownership.ClusterIDLabel, v.ID)
+}
+
 // Passwords returns those that the cluster's SlipwayHostPolicy names, by key.
 func (m Hosts) Passwords(ctx context.Context, ref ownership.Ref) (map[string][]byte, error) {
 	var policy hosts.SlipwayHostPolicy
@@ -95,6 +105,28 @@ func (m Manifests) Claim(ctx context.Context, set ManifestSet) error {
 		err = m.mergePatch(ctx, objects[i], `{"metadata": {"labels": {%q: %q}}}`, ownership.ClusterIDLabel, set.ID)
 	}
 	return err
+}
+
+// TakeFields must follow an adoption's apply. It drops the field managers of the people and tools that wrote the objects before,
+// since an apply removes no field that another manager has too. What Slipway does not apply stays, with no manager.
+func (m Manifests) TakeFields(ctx context.Context, set ManifestSet) error {
+	for _, o := range set.Objects {
+		err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+			live, err := m.applier(set).Get(ctx, o)
+			if live == nil || !set.Owns(live) {
+				return err
+			}
+			taken := live.DeepCopy()
+			taken.SetManagedFields(filter(live.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool {
+				return f.Manager == ownership.FieldManager || f.Subresource != "" || manifest.IsController(live, f.Manager)
+			}))
+			return m.kube.Patch(ctx, taken, client.MergeFromWithOptions(live, client.MergeFromWithOptimisticLock{}))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Disown takes the owner label off those of the objects that have it, and off the cluster's namespace.

@@ -53,6 +53,13 @@ func (v Snapshot) ControlPlaneHalted() bool {
 	return v.ControlPlane != nil && v.ControlPlane.GetAnnotations()[clusterv1.PausedAnnotation] == halted
 }
 
+// Stopped reports whether the Cluster is paused, or Halt has stopped any of its groups.
+func (v Snapshot) Stopped() bool {
+	return v.paused() || slices.ContainsFunc(v.groups(), func(g group) bool {
+		return g.object.GetAnnotations()[haltedKey] != "" || g.object.GetAnnotations()[clusterv1.PausedAnnotation] == halted
+	})
+}
+
 // Unhalt undoes Halt, but for some roles. With all, it also lifts every pause that someone else has set, as a delete must.
 func (m Clusters) Unhalt(ctx context.Context, snapshot Snapshot, all bool, except ...string) error {
 	var errs []error

@@ -93,9 +93,9 @@ func (m Hosts) Reinstate(ctx context.Context, all []hosts.SlipwayHost) error {
 }
 
 // TellOfGateway gives a cluster's hosts that connect directly the addresses by which they find it again, if it moves while they are off.
-func (m Hosts) TellOfGateway(ctx context.Context, namespace string, servers []byte) error {
+func (m Hosts) TellOfGateway(ctx context.Context, namespace, clusterID string, servers []byte) error {
 	var list hosts.SlipwayHostList
-	err := m.reader.List(ctx, &list, client.InNamespace(namespace))
+	err := m.reader.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabels{ownership.ClusterIDLabel: clusterID})
 	for _, h := range list.Items {
 		if !h.Spec.Settings.Gateway && hosts.MoveOf(&h) == "" && h.Annotations[enrolment.ServersAnnotation] != string(servers) {
 			err = errors.Join(err, m.mergePatch(ctx, &h, `{"metadata": {"annotations": {%q: %q}}}`, enrolment.ServersAnnotation, servers))

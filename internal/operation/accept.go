@@ -135,8 +135,12 @@ func (m *Manager) decide(ctx context.Context, r *request) error {
 		if err == nil && !slices.Contains(kind.StartsFrom, noCluster) {
 			err = r.checkStatus(c)
 		}
-		if err == nil && c != nil && kind.Exclusive && r.Kind != ReleaseCluster {
+		if err == nil && c != nil && r.Kind != ReleaseCluster {
 			err = refuseIfHalfReleased(ctx, tx, *c)
+		}
+		// An exclusive kind first says who has the cluster.
+		if err == nil && c != nil && !kind.Exclusive {
+			err = RefuseIfHalfAdopted(*c)
 		}
 		if err != nil {
 			return err

@@ -219,9 +219,13 @@ func (r *request) checkReleasable(ctx context.Context, c postgres.Cluster) error
 	case cluster.NeverRan(c.Status) && !c.Resolved.Adopted():
 		return failure.New(failure.WrongStatus, "%s has never run; delete it", c.Name)
 	}
-	enrolled, err := r.Management.Of(c).Hosts.List(ctx, c.Ref())
+	snapshot, err := r.Management.Of(c).Clusters.Snapshot(ctx, c.Ref())
+	if snapshot.Stopped() {
+		r.op.Acceptance.Warnings = []string{c.Name + " is paused, or has a rollout that was halted, and stays so. " +
+			"To have Cluster API go on, remove spec.paused and the annotation cluster.x-k8s.io/paused from its objects."}
+	}
 	onGateway := func(h hosts.SlipwayHost) bool { return h.Status.Agent.Gateway || h.Spec.Pool != nil }
-	if c.Resolved.Gateway() || slices.ContainsFunc(enrolled, onGateway) {
+	if c.Resolved.Gateway() || slices.ContainsFunc(snapshot.Hosts, onGateway) {
 		return failure.New(failure.WrongStatus,
 			"%s needs Slipway's gateway; first give it connection: direct, and replace any hosts that are from the pool", c.Name)
 	}

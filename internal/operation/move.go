@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"time"
@@ -35,7 +36,7 @@ func init() {
 	register(Kind{
 		Name: MoveCluster, Verb: "move", Input: reflect.TypeFor[MoveInput](), Role: resource.Operator, Exclusive: true, Alone: true,
 		StartsFrom:  []cluster.Status{cluster.Running, cluster.UpdateError, cluster.BootstrapError, cluster.InstallError},
-		Preliminary: []string{"CheckMove", "PrepareHostsForMove", "PauseForMove", "CopyCluster", "SettleMove"},
+		Preliminary: []string{"CheckMove", "PrepareHostsForMove", "PauseForMove", "CopyCluster", settleMove},
 		admit:       admitMove, cleanUp: resumeAfterMove,
 		retryInput: func(_ context.Context, _ *postgres.DB, _ postgres.Cluster, last postgres.Operation) (json.RawMessage, error) {
 			return json.Marshal(MoveInput{last.Acceptance.Target, resource.MoveRequest{To: last.Acceptance.MoveTo}})
@@ -97,10 +98,28 @@ func (r *request) refuseIfBusy(ctx context.Context, tx *postgres.DB, c postgres.
 // Side returns a management cluster for the steps of a move.
 func (m *Manager) Side(name string) *move.Side { return move.At(name, m.Management.Named(name).Client) }
 
+// settleMove is the activity that ends a move, on either side of its switch.
+const settleMove = "SettleMove"
+
+// HasSettled reports whether a move has begun to resume its cluster, which can then no longer change hands.
+func HasSettled(op postgres.Operation) bool {
+	return slices.ContainsFunc(op.Steps, func(step resource.Step) bool { return step.Activity == settleMove })
+}
+
 // resumeAfterMove ends the pause of a move that was terminated. If it cannot, the sweep does.
 func resumeAfterMove(ctx context.Context, m *Manager, op postgres.Operation) error {
-	c, err := postgres.Optional(m.DB.Clusters.Get(ctx, op.ClusterID))
-	if c == nil || c.Holder != op.ID {
+	var c *postgres.Cluster
+	err := m.DB.Transact(ctx, func(tx *postgres.DB) (err error) {
+		c, err = postgres.Optional(tx.Clusters.LockOf(ctx, op.ID))
+		if c == nil || c.Holder != op.ID || c.Management == op.Acceptance.MoveTo || HasSettled(op) {
+			return err
+		}
+		// An attempt at the switch may still be running, and this step keeps it from taking effect.
+		step := resource.Step{Name: "Put the cluster back in " + c.Management, Activity: settleMove}
+		_, err = tx.Operations.BeginStep(ctx, op.ID, math.MaxInt32, step, "")
+		return err
+	})
+	if err != nil || c == nil || c.Holder != op.ID {
 		return err
 	}
 	bounded, cancel := context.WithTimeout(ctx, 5*time.Second)

@@ -126,7 +126,13 @@ func (m *Manager) ReviewRestore(ctx context.Context, c *postgres.Cluster, in Res
 	if err != nil {
 		return admission.Restore{}, err
 	}
-	return m.Reviewer.ReviewRestore(ctx, m.DB, *c, in.RestoreRequest)
+	review, err := m.Reviewer.ReviewRestore(ctx, m.DB, *c, in.RestoreRequest)
+	records, _ := m.Management.Records(ctx)
+	if slices.ContainsFunc(records, func(r postgres.ManagementCluster) bool { return r.ClusterID == c.ID }) {
+		review.Plan.Warnings = append(review.Plan.Warnings, c.Name+" is a management cluster. A cluster that has left it since the backup "+
+			"comes back too, and is then acted on from two places. First read docs/management-clusters.md.")
+	}
+	return review, err
 }
 
 func admitRestore(ctx context.Context, r *request) (decision, error) {

@@ -37,7 +37,8 @@ func (m Move) Begin(ctx context.Context, installed bool) error {
 			"If the database was restored from before an earlier move, see docs/management-clusters.md", m.To.Name, m.Namespace())
 	}
 	var reasons []string
-	for _, check := range []func(context.Context, Objects, Objects) ([]string, error){m.checkProviders, m.checkReferences, checkNames} {
+	checks := []func(context.Context, Objects, Objects) ([]string, error){m.checkProviders, m.checkReferences, m.checkPausable, checkNames}
+	for _, check := range checks {
 		found, err := check(ctx, source, target)
 		if reasons = append(reasons, found...); err != nil {
 			return err
@@ -47,10 +48,15 @@ func (m Move) Begin(ctx context.Context, installed bool) error {
 		return failure.New(failure.Rejected, "the management cluster %s cannot take %s: %s", m.To.Name, m.Name,
 			strings.Join(reasons[:min(len(reasons), 10)], "; "))
 	}
-	if err := m.From.Mark(ctx, m.Marker); err != nil {
-		return err
+	for _, side := range []*Side{m.From, m.To} {
+		if err := side.Mark(ctx, m.Marker); err != nil {
+			return err
+		}
+		if here, err := side.Marker(ctx, m.Ref); err != nil || here.Move != m.Move {
+			return cmp.Or(err, fmt.Errorf("an earlier move has left a marker in %s", side.Name))
+		}
 	}
-	return m.To.Mark(ctx, m.Marker)
+	return nil
 }
 
 // collect reads the target at the source's versions, which its objects are compared in.
@@ -122,6 +128,19 @@ func (m Move) checkReferences(ctx context.Context, source, _ Objects) ([]string,
 				"it lacks the "+kind.Kind+" "+strings.TrimPrefix(needed.ObjectKey.String(), "/")+", so make that there")
 		} else if err != nil {
 			return nil, err
+		}
+	}
+	return reasons, nil
+}
+
+// checkPausable looks for objects whose controllers know nothing of Cluster API's pause. Both management clusters would act on
+// those, and a finalizer would destroy what one stands for when it is removed from the source.
+func (m Move) checkPausable(_ context.Context, source, _ Objects) ([]string, error) {
+	var reasons []string
+	for _, o := range source.Own {
+		pauses := slices.ContainsFunc(m.From.kinds, func(k kind) bool { return k.clusterAPI && k.GroupKind() == kindOf(o) })
+		if !pauses && !slices.Contains(alwaysMoved, kindOf(o)) && len(o.GetFinalizers()) > 0 {
+			reasons = append(reasons, manifest.Name(o)+" has a finalizer of a controller that Cluster API cannot pause")
 		}
 	}
 	return reasons, nil

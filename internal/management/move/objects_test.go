@@ -81,9 +81,25 @@ func TestNeighboursAreLeftOut(t *testing.T) {
 		Template unused
 		MachineSet s cluster=a
 		Machine m owner=MachineSet/s
-		Machine other cluster=a-b
+		Machine other cluster=a-b secretRef=lent
+		Config c cluster=a secretRef=borrowed
+		Secret lent cluster=a
+		Secret borrowed cluster=a-b
+		Secret a-apiserver-etcd-client
 		Secret a-ca
 		Secret a-b-ca`))
-	assert.ElementsMatch(t, []string{"Cluster/a", "MachineSet/s", "Machine/m", "Secret/a-ca"}, uids(own))
-	assert.ElementsMatch(t, []string{"ClusterClass/class", "Template/base", "Template/both"}, uids(shared))
+	assert.ElementsMatch(t,
+		[]string{"Cluster/a", "MachineSet/s", "Machine/m", "Config/c", "Secret/a-ca", "Secret/a-apiserver-etcd-client"}, uids(own))
+	assert.ElementsMatch(t,
+		[]string{"ClusterClass/class", "Template/base", "Template/both", "Secret/lent", "Secret/borrowed"}, uids(shared))
+}
+
+func TestAnObjectThatNothingPausesStopsAMove(t *testing.T) {
+	objects := parse(t, "Machine m\nBucket held\nBucket free")
+	objects[0].SetFinalizers([]string{"machine"})
+	objects[1].SetFinalizers([]string{"bucket"})
+	m := Move{From: &Side{kinds: []kind{{GroupVersionKind: objects[0].GroupVersionKind(), clusterAPI: true}}}}
+	reasons, err := m.checkPausable(t.Context(), Objects{Own: objects}, Objects{})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"Bucket/held has a finalizer of a controller that Cluster API cannot pause"}, reasons)
 }

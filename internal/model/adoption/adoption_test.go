@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/slipway/slipway/internal/model/manifest"
 	"github.com/slipway/slipway/internal/model/ownership"
@@ -103,6 +104,39 @@ func TestOnlyWhatPeopleWroteIsApplied(t *testing.T) {
 	assert.Contains(t, strings.Join(r.Warnings, "\n"), "Argo CD owns KubeadmControlPlane/cp")
 }
 
+func TestTheRangesAreApplied(t *testing.T) {
+	r := describe(t, "spec:\n  infrastructureRef", "spec:\n  clusterNetwork: {pods: {cidrBlocks: [10.7.0.0/16]}}\n  infrastructureRef")
+	require.Empty(t, r.Obstacles)
+	i := slices.IndexFunc(r.Plan.Final.Objects, func(o *manifest.Object) bool { return o.GetKind() == "Cluster" })
+	network := typed[clusterv1.Cluster](r.Plan.Final.Objects[i]).Spec.ClusterNetwork
+	assert.Equal(t, clusterv1.ClusterNetwork{Pods: clusterv1.NetworkRanges{CIDRBlocks: []string{"10.7.0.0/16"}}}, network)
+}
+
+func TestSecretsStayOutOfTheTemplate(t *testing.T) {
+	for _, edit := range [][]string{
+		{"COMMAND", `"echo password=s3cr3t >cloud.conf"`},
+		{"COMMAND", `'{"aadClientSecret": "s3cr3t"}'`},
+		{"region: eu-west-1", "region: eu-west-1, apiKey: s3cr3t"},
+		{"argocd.argoproj.io/tracking-id: shop", `original: '{"passwd":"s3cr3t"}'`},
+	} {
+		r := describe(t, edit...)
+		require.Empty(t, r.Obstacles)
+		assert.NotContains(t, r.Plan.Template.Manifest, "s3cr3t", edit[1])
+	}
+	assert.Contains(t, describe(t, "COMMAND", `"TOKEN=$(cat token)"`).Plan.Template.Manifest, "(cat token)")
+}
+
+func TestAVariableThatNamesCredentialsStaysOutOfTheFile(t *testing.T) {
+	r := describe(t, "spec:\n  infrastructureRef", `spec:
+  topology:
+    classRef: {name: shared}
+    version: v1.33.4
+    variables: [{name: size, value: small}, {name: identityRef, value: {name: ours}}]
+  infrastructureRef`)
+	require.Empty(t, r.Obstacles)
+	assert.Equal(t, []string{"SIZE"}, slices.Collect(maps.Keys(r.Plan.Asked.Variables)))
+}
+
 func TestAnyTextStaysAsItIs(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	parts := []string{"$", "$$", "${A}", "${ B }", "${C:=d}", `\`, `"`, "\n---\n", "{{ x }}", "# a", "é"}
@@ -118,6 +152,7 @@ func TestAnyTextStaysAsItIs(t *testing.T) {
 func TestObstacles(t *testing.T) {
 	for message, edit := range map[string][]string{
 		"is paused":                      {"spec:\n  infrastructureRef", "spec:\n  paused: true\n  infrastructureRef"},
+		"has the annotation":             {"argocd.argoproj.io/tracking-id", "cluster.x-k8s.io/paused"},
 		"has not come up":                {"Initialized: true", "Initialized: false"},
 		"finish that upgrade":            {"v1.33.4 # of", "v1.32.9 # of"},
 		"controlPlane.count":             {"replicas: 3", "replicas: 2"},

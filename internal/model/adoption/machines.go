@@ -105,7 +105,11 @@ func (d *describer) addPool(name string, replicas *int32, annotations map[string
 	d.spec.Pools = append(d.spec.Pools, pool)
 }
 
-var notInVariable = regexp.MustCompile(`\W`)
+var (
+	notInVariable = regexp.MustCompile(`\W`)
+	// namesCredentials matches a variable with which an editor could choose a neighbour's.
+	namesCredentials = regexp.MustCompile(`(?i)secret|identity|credential`)
+)
 
 // describeTopology takes the template's Cluster.
 func (d *describer) describeTopology(o *manifest.Object) {
@@ -132,7 +136,8 @@ func (d *describer) describeTopology(o *manifest.Object) {
 		var value cluster.Value
 		_ = value.UnmarshalJSON(data)
 		_, taken := d.spec.Variables[name]
-		if taken || render.BuiltIn[name] != "" || cluster.Nested(value) || cluster.PlaceholderPattern.Match(data) {
+		if taken || render.BuiltIn[name] != "" || cluster.Nested(value) || cluster.PlaceholderPattern.Match(data) ||
+			namesCredentials.MatchString(name+string(data)) {
 			d.note("The class's variable %s, which the file cannot hold", variable["name"])
 			continue
 		}

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -22,6 +21,9 @@ func (d *describer) keep(live *manifest.Object) *manifest.Object {
 	if i := slices.IndexFunc(d.kept, func(o *manifest.Object) bool { return manifest.Name(o) == manifest.Name(live) }); i >= 0 {
 		return d.kept[i]
 	}
+	if _, paused := live.GetAnnotations()[clusterv1.PausedAnnotation]; paused {
+		d.obstruct("%s has the annotation %s; remove that first", manifest.Name(live), clusterv1.PausedAnnotation)
+	}
 	written := live.DeepCopy()
 	byControllers, byPeople := fieldsByWriter(live)
 	dropFields(written.Object, byControllers, byPeople)
@@ -30,7 +32,9 @@ func (d *describer) keep(live *manifest.Object) *manifest.Object {
 	o.SetGroupVersionKind(live.GroupVersionKind())
 	o.SetName(live.GetName())
 	o.SetLabels(withoutBookkeeping(written.GetLabels()))
-	o.SetAnnotations(withoutBookkeeping(written.GetAnnotations()))
+	annotations := written.GetAnnotations()
+	maps.DeleteFunc(annotations, d.looksSecret)
+	o.SetAnnotations(withoutBookkeeping(annotations))
 	if spec, has := written.Object["spec"]; has {
 		o.Object["spec"] = d.withoutSecrets(manifest.Name(o), "", spec)
 	}
@@ -54,17 +58,13 @@ func (d *describer) keepReferred(ref clusterv1.ContractVersionedObjectReference)
 // A fieldSet is the fields of a managedFields entry, as a tree.
 type fieldSet map[string]fieldSet
 
-// fieldsByWriter tells a controller from a person or a tool by its also writing the object's status.
 func fieldsByWriter(o *manifest.Object) (controllers, people []fieldSet) {
-	entries := o.GetManagedFields()
-	for _, entry := range entries {
+	for _, entry := range o.GetManagedFields() {
 		var fields fieldSet
 		if entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) != nil {
 			continue
 		}
-		if slices.ContainsFunc(entries, func(e metav1.ManagedFieldsEntry) bool {
-			return e.Manager == entry.Manager && e.Subresource == "status"
-		}) {
+		if manifest.IsController(o, entry.Manager) {
 			controllers = append(controllers, fields)
 		} else {
 			people = append(people, fields)
@@ -96,6 +96,7 @@ func dropFields(holder map[string]any, controllers, people []fieldSet) {
 // bookkeeping has how the keys begin of the labels and annotations that say who has an object, and nothing of the cluster.
 var bookkeeping = slices.AppendSeq([]string{
 	"kubectl.kubernetes.io/", "meta.helm.sh/", "app.kubernetes.io/instance", "app.kubernetes.io/managed-by", "slipway.dev/",
+	"kapp.k14s.io/",
 	"machinedeployment.clusters.x-k8s.io/", "cluster.x-k8s.io/conversion-data", "cluster.x-k8s.io/cluster-api-autoscaler-node-group-m",
 }, maps.Keys(gitOps))
 
@@ -109,7 +110,14 @@ func withoutBookkeeping(metadata map[string]string) map[string]string {
 	return metadata
 }
 
-var secretField = regexp.MustCompile(`(?i)(passwd|password|token)$`)
+const secretWords = `(?i)(passwd|password|token|secret|(api|access|private|secret)[-_]?key)`
+
+// secretField matches a field's name, and secretSetting a line of a file or a script that gives such a name a value.
+var secretField, secretSetting = regexp.MustCompile(secretWords + `$`), regexp.MustCompile(secretWords + `["']?[ \t]*[:=][ \t]*[^\s$]`)
+
+func (d *describer) looksSecret(name, text string) bool {
+	return text != "" && (secretField.MatchString(name) || secretSetting.MatchString(text) || d.IsSecret(text))
+}
 
 // withoutSecrets returns a JSON value with a placeholder for each text that is a secret.
 func (d *describer) withoutSecrets(object, path string, value any) any {
@@ -125,7 +133,7 @@ func (d *describer) withoutSecrets(object, path string, value any) any {
 			v[i] = d.withoutSecrets(object, fmt.Sprintf("%s[%d]", path, i), item)
 		}
 	case string:
-		if v != "" && (secretField.MatchString(path) || d.IsSecret(v)) {
+		if d.looksSecret(path, v) {
 			return d.secret("spec"+path+" of "+object, v).Placeholder()
 		}
 	}

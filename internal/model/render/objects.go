@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
@@ -140,11 +139,6 @@ func convert[Old, New any](conversion func(context.Context, *Old, *New) error, v
 // modernize brings Cluster API's own kinds to v1beta2, so that there is one shape to patch.
 func (s objects) modernize() error {
 	for _, o := range s {
-		if o.GetKind() == "Cluster" {
-			// Slipway sets these. Templates differ on whether their variables are text or lists.
-			unstructured.RemoveNestedField(o.Object, "spec", "clusterNetwork", "pods")
-			unstructured.RemoveNestedField(o.Object, "spec", "clusterNetwork", "services")
-		}
 		if convert := upgrades[o.GroupVersionKind().GroupKind()]; convert != nil && o.GroupVersionKind().Version == "v1beta1" {
 			if err := convert(o); err != nil {
 				return err

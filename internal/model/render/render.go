@@ -122,8 +122,14 @@ func (r *renderer) objectsFor(pool *cluster.ResolvedPool) (objects, error) {
 	if err != nil {
 		return nil, err
 	}
-	if clusters := set.core("Cluster"); len(clusters) != 1 || clusters[0].GetName() != r.Cluster.Name {
+	clusters := set.core("Cluster")
+	if len(clusters) != 1 || clusters[0].GetName() != r.Cluster.Name {
 		return nil, errors.New("it must have exactly one Cluster, named ${CLUSTER_NAME}")
+	}
+	if !r.Cluster.Adopted() {
+		// Slipway sets these. Templates differ on whether their variables are text or lists.
+		unstructured.RemoveNestedField(clusters[0].Object, "spec", "clusterNetwork", "pods")
+		unstructured.RemoveNestedField(clusters[0].Object, "spec", "clusterNetwork", "services")
 	}
 	return set, cmp.Or(set.modernize(), r.noteAsFound(set))
 }

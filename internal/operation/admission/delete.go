@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -31,7 +32,7 @@ func (r Reviewer) ReviewDelete(ctx context.Context, c postgres.Cluster, in Delet
 		return plan, CheckProtection(c)
 	}
 	snapshot, err := r.Management.Of(c).Clusters.Snapshot(ctx, c.Ref())
-	if err != nil {
+	if err := cmp.Or(err, snapshot.CheckOwned()); err != nil {
 		return plan, err
 	}
 	for _, machine := range snapshot.Machines {
@@ -46,7 +47,7 @@ func (r Reviewer) ReviewDelete(ctx context.Context, c postgres.Cluster, in Delet
 	}
 	if c.Backups.Latest != "" {
 		way := ""
-		if c.Resolved.OwnHosts() {
+		if c.Resolved.OwnHosts() && !c.Resolved.Adopted() {
 			way = ", and slipway restore " + c.Name + " --from latest makes the cluster again"
 		}
 		plan.Warnings = append(plan.Warnings, "Its backups are kept. slipway backup list "+c.Name+" shows them"+way+".")

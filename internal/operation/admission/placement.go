@@ -111,12 +111,10 @@ func (r Reviewer) roomiest(
 		strings.Join(reasons, "; ")))
 }
 
-// lacks does not go by what one that is down has served before.
+// lacks first asks whether it answers. Its kinds are remembered, and it may have gone down since its last probe.
 func lacks(ctx context.Context, m *registry.Connection, objects []*manifest.Object) (string, error) {
-	if m.LastStatus().State == resource.ManagementDown {
-		if err := m.Ping(ctx); err != nil {
-			return "", m.Down(ctx, err)
-		}
+	if err := m.Ping(ctx); err != nil {
+		return "", m.Down(ctx, err)
 	}
 	return m.Providers.Lacks(objects)
 }

@@ -109,6 +109,9 @@ func (r Reviewer) reviewBuild(
 	was, m := contents.Resolved, contents.Manifest
 	if !was.OwnHosts() {
 		return notOnOwnHosts(c.Name)
+	} else if was.Adopted() {
+		return failure.New(failure.WrongStatus,
+			"the backup is of an adopted cluster, which Slipway cannot build again; see \"Restore by hand\" in docs/cluster-backups.md")
 	}
 	if c.Status == "" {
 		c.Status, c.Spec, c.Resolved = cluster.Pending, contents.File, was

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -108,17 +107,9 @@ func (c *Connection) Probe(ctx context.Context) Status {
 }
 
 func (c *Connection) ready(ctx context.Context) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "/readyz", nil)
+	to, err := c.resolve(ctx)
 	if err != nil {
 		return err
 	}
-	response, err := c.send(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("its /readyz answers %s", response.Status)
-	}
-	return nil
+	return to.checkReady(ctx)
 }

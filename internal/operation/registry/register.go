@@ -258,6 +258,7 @@ func (r *Registry) store(ctx context.Context, m postgres.ManagementCluster, kube
 
 // Remove forgets a management cluster that Slipway has no use for. What is installed in it stays.
 func (r *Registry) Remove(ctx context.Context, name string) error {
+	var to *endpoint
 	err := r.db.Transact(ctx, func(tx *postgres.DB) error {
 		m, err := tx.ManagementClusters.Lock(ctx, name)
 		if errors.Is(err, postgres.ErrNotFound) {
@@ -269,12 +270,16 @@ func (r *Registry) Remove(ctx context.Context, name string) error {
 		if err != nil {
 			return err
 		}
-		r.withdraw(ctx, r.Named(name))
+		// One whose credential has been lost can still be removed.
+		to, _ = r.Named(name).resolve(ctx)
 		return cmp.Or(r.Home.Registrations.Delete(ctx, name), tx.ManagementClusters.Delete(ctx, name))
 	})
-	if err == nil {
-		_, err = r.Refresh(ctx)
+	if err != nil {
+		return err
+	} else if to != nil {
+		withdraw(ctx, to)
 	}
+	_, err = r.Refresh(ctx)
 	return err
 }
 
@@ -292,13 +297,9 @@ func (r *Registry) CheckDispensable(ctx context.Context, tx *postgres.DB, m post
 }
 
 // withdraw removes the ServiceAccount that a credential was traded for. A cluster that does not answer can still be removed.
-func (r *Registry) withdraw(ctx context.Context, c *Connection) {
+func withdraw(ctx context.Context, to *endpoint) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	to, err := c.resolve(ctx)
-	if err != nil {
-		return
-	}
 	config, _ := kubeconfig.Parse(to.kubeconfig, "")
 	if w, err := workload.Connect(config, dialguard.Anywhere); err == nil {
 		defer w.Close()

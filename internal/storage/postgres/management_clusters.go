@@ -163,9 +163,10 @@ func (s ManagementClusters) Redirect(ctx context.Context, from, to string) error
 	return s.run(ctx, `UPDATE organizations SET management_cluster = $2 WHERE management_cluster = $1`, from, to)
 }
 
-// Freeze keeps the home's contents as they are for a while. With zero, it lets them change again.
+// Freeze keeps the home's contents as they are for a while. With zero, it lets them change again. It fails with ErrNotFound for
+// one that is not the home.
 func (s ManagementClusters) Freeze(ctx context.Context, name string, length time.Duration) error {
-	return s.run(ctx, `UPDATE management_clusters SET frozen_until = now() + $2::interval WHERE name = $1 AND home`, name, length)
+	return s.touch(ctx, `UPDATE management_clusters SET frozen_until = now() + $2::interval WHERE name = $1 AND home`, name, length)
 }
 
 // MoveHome fails with ErrNotFound unless the home is still frozen.
