@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"time"
+	"fmt"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -103,8 +104,9 @@ func (s *Side) sign(ctx context.Context, h hosts.SlipwayHost) ([]byte, error) {
 		return len(request.Status.Certificate) > 0, err
 	})
 	if wait.Interrupted(err) && ctx.Err() == nil {
-		return nil, failure.New(failure.Rejected,
-			"the management cluster %s signs no client certificates; first give the cluster connection: gateway", s.Name)
+		// A signer that is only late, as after a restart of its API server, cannot be told from none.
+		return nil, fmt.Errorf("the management cluster %s has not signed the certificate of %s; "+
+			"if it signs none, cancel the move, and first give the cluster connection: gateway", s.Name, h.Name)
 	}
 	return request.Status.Certificate, err
 }
