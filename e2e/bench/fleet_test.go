@@ -37,11 +37,11 @@ func BenchmarkFleetGrowth(b *testing.B) {
 	report(b, "fleet_growth", median(large)/500/(median(small)/50), 1.2, "500 in %.0f s, 50 in %.0f s", large, small)
 }
 
-// createAll asks for so many clusters, with up to limit requests under way.
-func createAll(u *stacktest.User, count, limit int, template string) {
+// createAll asks for the clusters that are numbered from first up to count, with up to limit requests under way.
+func createAll(u *stacktest.User, first, count, limit int, template string) {
 	var asking errgroup.Group
 	asking.SetLimit(limit)
-	for i := range count {
+	for i := first; i < count; i++ {
 		asking.Go(func() error {
 			_, err := u.Client().CreateCluster(u.T.Context(), client.Spec{Name: fmt.Sprint("c", i), Template: template})
 			return err
@@ -54,13 +54,15 @@ func createAll(u *stacktest.User, count, limit int, template string) {
 func fleetBySlipway(u *stacktest.User, count int) float64 {
 	awaitMachines := watchMachines(u, 2*count)
 	return profiled(u.Stack, fmt.Sprint(count, " by Slipway"), func() {
-		createAll(u, count, count, "simulated")
+		createAll(u, 0, count, count, "simulated")
 		awaitMachines()
-		until(u, "every cluster RUNNING", func() bool {
-			running, err := client.All(u.Client().Clusters(u.T.Context(), client.Filter{Status: "RUNNING"}))
-			return err == nil && len(running) == count
-		})
+		until(u, "every cluster RUNNING", func() bool { return running(u) == count })
 	})
+}
+
+func running(u *stacktest.User) int {
+	all, _ := client.All(u.Client().Clusters(u.T.Context(), client.Filter{Status: "RUNNING"}))
+	return len(all)
 }
 
 // fleetByKubectl renders the same manifests before its clock starts.

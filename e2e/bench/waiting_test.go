@@ -26,7 +26,7 @@ func BenchmarkWaiting(b *testing.B) {
 	var another float64
 	onStack(b, false, func(u *stacktest.User) {
 		profiled(u.Stack, "asking", func() {
-			createAll(u, count, 16, "hosts")
+			createAll(u, 0, count, 16, "hosts")
 			u.Await(patience, `psql -At '`+u.Stack.DatabaseURL("postgres")+`' -c 'SELECT count(hosts_wanted) FROM operations'`,
 				fmt.Sprint(count))
 		})
