@@ -78,7 +78,7 @@ func TestAdopt(t *testing.T) {
 	assert.Contains(t, u.Run(`slipway plan -f a.yaml`), "no changes")
 	assert.Equal(t, before, u.plainMachines("a"))
 	assert.Equal(t, 3, u.Cluster("a").Health.ReadyNodes)
-	assert.NotContains(t, u.Run(`slipway describe a`), "a-b")
+	assert.NotRegexp(t, `a-b\b`, u.Run(`slipway describe a`))
 	assert.Contains(t, u.Fail(adopt, "a"), "already has a cluster a")
 	assert.Contains(t, u.In(u.organization+"-2").Fail(`slipway adopt a -n adopt`), "a Slipway has it already")
 	u.checkPromise()

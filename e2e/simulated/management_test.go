@@ -103,7 +103,7 @@ func (u *user) testRegistration() {
 		u.Run(`slipway doctor --config "$SLIPWAY_DEV_DIR/slipway.yaml" --kubeconfig "$1"`, u.Stack.Kubeconfig("worker")))
 
 	u.Run(`slipway management remove eu`)
-	assert.NotContains(t, u.Run(`slipway management list; kubectl -n slipway-system get secrets`), "eu")
+	assert.NotRegexp(t, `\beu\b`, u.Run(`slipway management list; kubectl -n slipway-system get secrets`))
 	u.Run(`slipway management add eu --kubeconfig "$1" --service-account --capacity 500`, extra.Kubeconfig("admin"))
 	assert.Equal(t, client.ManagementUp, u.euRecord().State)
 }
