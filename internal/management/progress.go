@@ -58,7 +58,8 @@ func (v Snapshot) behind(revision ownership.Revision) string {
 		return "the Cluster does not exist"
 	case v.paused():
 		return "the cluster is paused; run slipway resume " + v.Name
-	case !hasRevision(v.Cluster, revision) || v.Cluster.Status.ObservedGeneration < v.Cluster.Generation:
+	case !hasRevision(v.Cluster, revision) ||
+		observed(v.Cluster.Status.ObservedGeneration, v.Cluster.Status.Conditions, clusterv1.ClusterAvailableCondition) < v.Cluster.Generation:
 		return "Cluster API to see the change"
 	case v.ControlPlane == nil:
 		return cmp.Or(unmet(v.Cluster.Status.Conditions, clusterv1.ClusterTopologyReconciledCondition), "the control plane does not exist")

@@ -53,6 +53,29 @@ func TestARolloutGoesByEachMachine(t *testing.T) {
 	assert.False(t, rollout().Status(viewOf(1, plane("old", "Unknown", "True"))).Done)
 }
 
+func TestARolloutEndsThoughAFailedReconcileHasLeftTheObservedGenerationBehind(t *testing.T) {
+	for kind, enough := range map[string]string{
+		"Cluster": "Available", "KubeadmControlPlane": "ControlPlaneComponentsHealthy", "MachineDeployment": "Available",
+	} {
+		for _, written := range []string{"Paused", "Available", "ControlPlaneComponentsHealthy"} {
+			v, r := viewOf(1, plane("a", "True", "True")), rollout()
+			r.Roles, r.State.Pools = append(r.Roles, "workers"), []cluster.ResolvedPool{{Pool: cluster.Pool{Name: "workers", Count: new(0)}}}
+			v.Deployments = make([]clusterv1.MachineDeployment, 1)
+			d, cp, seen := &v.Deployments[0], v.ControlPlane, []metav1.Condition{{Type: written, ObservedGeneration: 2}}
+			d.Spec.Template.Labels = map[string]string{hosts.RoleLabel: "workers"}
+			switch kind {
+			case "Cluster":
+				v.Cluster.Generation, v.Cluster.Status.ObservedGeneration, v.Cluster.Status.Conditions = 2, 1, seen
+			case "KubeadmControlPlane":
+				cp.Generation, cp.Status.ObservedGeneration, cp.Status.Conditions = 2, 1, seen
+			default:
+				d.Generation, d.Status.ObservedGeneration, d.Status.Conditions = 2, 1, seen
+			}
+			assert.Equal(t, written == enough, r.Status(v).Done, "%s with the condition %s", kind, written)
+		}
+	}
+}
+
 func TestAMachineThatAnUpgradeInPlaceHasReachedHoldsNoRolloutUp(t *testing.T) {
 	reached := plane("a", "False", "True")
 	reached.Status.NodeInfo = &corev1.NodeSystemInfo{KubeletVersion: "v1.99.0"}

@@ -160,11 +160,24 @@ func (g group) handle() client.Object {
 	return object
 }
 
+// observed returns the generation that a controller has seen, by its status or by one of its conditions. The status alone can stay
+// behind for good: after a failed reconcile, Cluster API 1.14 writes the conditions but not status.observedGeneration, and it
+// skips the write of the next reconcile if nothing else has changed.
+func observed(generation int64, conditions []metav1.Condition, conditionType string) int64 {
+	if c := meta.FindStatusCondition(conditions, conditionType); c != nil {
+		return max(generation, c.ObservedGeneration)
+	}
+	return generation
+}
+
 func (v Snapshot) groups() []group {
 	var groups []group
 	if cp := v.ControlPlane; cp != nil {
 		g := group{
-			role: hosts.ControlPlaneRole, kind: cp.Kind, object: &cp.PartialObjectMetadata, observed: cp.Status.ObservedGeneration,
+			role: hosts.ControlPlaneRole, kind: cp.Kind, object: &cp.PartialObjectMetadata,
+			// The kubeadm control plane sets this condition only after it has marked its outdated machines.
+			observed: observed(cp.Status.ObservedGeneration, cp.Status.Conditions,
+				controlplanev1.KubeadmControlPlaneControlPlaneComponentsHealthyCondition),
 			replicas: cp.Spec.Replicas, version: cp.Spec.Version, machines: v.machinesWith(clusterv1.MachineControlPlaneLabel, ""),
 		}
 		g.current = int(*cmp.Or(cp.Status.UpToDateReplicas, new(int32(len(g.machines))))) // five at most
@@ -183,7 +196,8 @@ func (v Snapshot) groups() []group {
 	for i := range v.Deployments {
 		d := &v.Deployments[i]
 		g := group{
-			role: d.Spec.Template.Labels[hosts.RoleLabel], kind: "MachineDeployment", object: d, observed: d.Status.ObservedGeneration,
+			role: d.Spec.Template.Labels[hosts.RoleLabel], kind: "MachineDeployment", object: d,
+			observed: observed(d.Status.ObservedGeneration, d.Status.Conditions, clusterv1.MachineDeploymentAvailableCondition),
 			replicas: d.Spec.Replicas, version: d.Spec.Template.Spec.Version,
 			machines: v.machinesWith(clusterv1.MachineDeploymentNameLabel, d.Name),
 		}
