@@ -27,6 +27,10 @@ func (o *execution) delete(ctx workflow.Context) error {
 	if o.HostCount > 0 {
 		wiped = "Wait for " + english.Plural(o.HostCount, "host", "") + " to be wiped"
 	}
+	rest := "Remove the namespace"
+	if o.Adopted {
+		rest = "Remove its other objects, and leave the namespace"
+	}
 	return steps(ctx,
 		when(o.Displaced != "", o.waitStep("Cancel the running operation "+o.Displaced, takeover.StopHolder, holderGrace)),
 		when(o.OwnHosts, o.step("Revoke the bootstrap tokens", enrolment.StopEnrolment)),
@@ -35,7 +39,7 @@ func (o *execution) delete(ctx workflow.Context) error {
 			o.waitStep("Remove load balancers and volumes", deletion.EmptyCluster, limit),
 			o.waitStep("Delete the Cluster API cluster", deletion.DeleteMachines, limit)),
 		when(o.OwnHosts, o.waitStep(wiped, hosts.ReleaseHosts, limit)),
-		o.waitStep("Remove the namespace", deletion.DeleteNamespace, limit),
+		o.waitStep(rest, deletion.DeleteNamespace, limit),
 		o.step("Archive the git repository", git.ArchiveRepository),
 		o.step("Check that nothing is left", deletion.FindLeftovers),
 	)

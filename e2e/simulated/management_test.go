@@ -89,6 +89,9 @@ func (u *user) testRegistration() {
 		`add New_Name --cluster none`:       "name",
 		`add eu --hosts-url 127.0.0.1:6443`: "https://HOST:6443",
 		`add eu --image some/image`:         "also give --kubeconfig or --cluster",
+		`add eu --service-account`:          "need --kubeconfig",
+		`add eu --capacity 0`:               "at least 1",
+		`drain eu default`:                  "drain NAME --to TO",
 		`remove default`:                    "has Slipway's secrets",
 		`remove none`:                       "there is no management cluster",
 		`drain eu --to eu`:                  "must name another",
@@ -121,6 +124,7 @@ func (u *user) testPlacement() {
 	assert.Contains(t, u.Run(`slipway plan -f inherited.yaml || true`), "goes to the management cluster eu")
 	assert.Equal(t, eu, place("inherited", ""))
 	assert.Regexp(t, `^NAME.*\nasked .*\ninherited [^\n]*$`, u.Run(`slipway list --management-cluster eu`))
+	assert.Contains(t, u.Fail(`slipway list --management-cluster ue`), `there is no management cluster "ue"`)
 	assert.Contains(t, u.Fail(`slipway management remove eu`), "still has clusters, such as "+u.organization+"/asked")
 	assert.Contains(t, u.Fail(`slipway org set "$SLIPWAY_ORG" --management-cluster none`), "none")
 	u.Run(`slipway org set "$SLIPWAY_ORG" --management-cluster ''`)
@@ -174,6 +178,9 @@ func (u *user) testOutage() {
 	u.Await(patience, `slipway get there`, "unknown", "the management cluster eu does not answer")
 	u.apply("new", "pools: []\n")
 	assert.Equal(t, "default", u.Cluster("new").ManagementCluster, "one that is down takes no clusters, whatever its room")
+	u.file("late", "managementCluster: eu\n")
+	u.Await(patience, `slipway plan -f late.yaml 2>&1 || true`, "eu does not answer")
+	assert.Contains(t, u.In("default").Fail(`slipway adopt here -n "$1" --dry-run`, u.Cluster("here").Namespace), "not every management")
 	assert.Equal(t, client.HealthState("healthy"), u.Cluster("here").Health.State)
 	assert.Equal(t, http.StatusOK, u.request(http.MethodGet, "/readyz", "").status)
 	assert.Regexp(t, `slipway_management_cluster_up\{[^}]*"eu"[^}]*\} 0`, u.request(http.MethodGet, "/metrics", "").body)

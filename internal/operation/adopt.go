@@ -144,6 +144,10 @@ func (m *Manager) findCluster(ctx context.Context, ref ownership.Ref, named stri
 		}
 	}
 	switch {
+	case len(have) == 1 && err != nil:
+		// The one that is silent may have another cluster of that name.
+		return "", failure.New(failure.Invalid,
+			"%s has a Cluster %s, but not every management cluster answers; name the one that you mean", have[0], ref.Key())
 	case len(have) == 1:
 		return have[0], nil
 	case len(have) > 1:

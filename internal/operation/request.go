@@ -100,7 +100,7 @@ func (r *request) attach(c *postgres.Cluster) {
 	r.op.ClusterID = c.ID
 	accepted := &r.op.Acceptance
 	accepted.ClusterID, accepted.Status, accepted.Imported, accepted.OwnHosts = c.ID, c.Status, c.Resolved.Imported, c.Resolved.OwnHosts()
-	accepted.Gateway, accepted.Management = c.Resolved.Gateway(), c.Management
+	accepted.Adopted, accepted.Gateway, accepted.Management = c.Resolved.Adopted(), c.Resolved.Gateway(), c.Management
 }
 
 // placeIn gives a new cluster its management cluster, which cannot be removed or drained until the transaction ends.

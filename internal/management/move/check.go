@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -148,11 +149,15 @@ func (m Move) checkPausable(_ context.Context, source, _ Objects) ([]string, err
 
 // checkNames looks for objects of the target that are in the way. A shared one that differs would change the cluster's machines.
 func checkNames(_ context.Context, source, target Objects) ([]string, error) {
-	var reasons []string
+	var reasons, taken []string
 	for _, o := range source.Own {
 		if target.all[keyOf(o)] != nil {
-			reasons = append(reasons, "it already has "+manifest.Name(o))
+			taken = append(taken, manifest.Name(o))
 		}
+	}
+	if len(taken) > 0 {
+		reasons = append(reasons, fmt.Sprintf("it already has %s of the same name, such as %s",
+			english.Plural(len(taken), "object", ""), slices.Min(taken)))
 	}
 	for _, o := range source.Shared {
 		if there := target.all[keyOf(o)]; there != nil && len(applier.Differences(content(o), there.Object, "")) > 0 {

@@ -129,7 +129,7 @@ func (d *describer) checkState() {
 	case !c.DeletionTimestamp.IsZero():
 		d.obstruct("it is being deleted")
 	case ptr.Deref(c.Spec.Paused, false):
-		d.obstruct("it is paused, perhaps for clusterctl move; resume it first")
+		d.obstruct("it is paused, perhaps for clusterctl move; remove spec.paused from its Cluster first")
 	case !c.Spec.ControlPlaneRef.IsDefined() || !c.Spec.InfrastructureRef.IsDefined():
 		d.obstruct("its Cluster lacks a controlPlaneRef or an infrastructureRef")
 	case !ptr.Deref(c.Status.Initialization.ControlPlaneInitialized, false):

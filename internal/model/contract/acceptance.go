@@ -22,6 +22,7 @@ type Acceptance struct {
 	TaskQueue  string `json:"taskQueue,omitempty"`
 
 	Imported bool `json:"imported,omitempty"`
+	Adopted  bool `json:"adopted,omitempty"`
 	OwnHosts bool `json:"ownHosts,omitempty"`
 	// Gateway is set for a cluster that is reached through a tunnel.
 	Gateway bool `json:"gateway,omitempty"`

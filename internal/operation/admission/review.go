@@ -116,7 +116,11 @@ func (r Reviewer) gatherTemplate(
 ) error {
 	name, before := cmp.Or(spec.Template, cluster.HostsProvider), f.Offer.Before
 	if before != nil && name != before.Wanted.Template {
-		problems.AddCoded(document.Fixed, "template", "cannot be changed from %q; make a new cluster for that", before.Wanted.Template)
+		advice := "make a new cluster for that"
+		if f.Offer.AdoptedIn != "" {
+			advice = "start from the file that slipway get " + spec.Name + " --spec prints"
+		}
+		problems.AddCoded(document.Fixed, "template", "cannot be changed from %q; %s", before.Wanted.Template, advice)
 		return nil
 	}
 	if f.Offer.AdoptedIn != "" {
@@ -124,7 +128,11 @@ func (r Reviewer) gatherTemplate(
 	}
 	latest, err := r.Template(ctx, db, name)
 	gone := errors.Is(err, catalog.ErrNotFound)
-	if gone && before == nil {
+	if gone && before == nil && name == cluster.AdoptedTemplate {
+		problems.Add("template", "only an adopted cluster has the template %q, and Slipway has no cluster %s; take it over with slipway adopt",
+			name, spec.Name)
+		return nil
+	} else if gone && before == nil {
 		names, err := r.TemplateNames(ctx, db)
 		problems.Add("template", "there is no template %q%s", name, document.Suggest(name, names))
 		return err

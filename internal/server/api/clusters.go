@@ -172,6 +172,10 @@ func (s *Server) listClusters(ctx context.Context, organization string, in Filte
 		Organization: place[0], Name: place[1], ID: place[2], Status: place[3], Health: place[4], Version: place[5],
 	}
 	clusters, err := s.DB.Clusters.List(ctx, filter)
+	if err == nil && len(clusters) == 0 && filter.Management != "" {
+		// A mistyped name must not pass for a management cluster that is empty.
+		_, err = s.findManagement(ctx, filter.Management)
+	}
 	return paged(s.describeClusters(ctx, clusters...), in.Paging, func(c resource.Cluster) string {
 		version := versionNumbers.FindString(cmp.Or(c.RunningVersion, c.Version))
 		return strings.Join([]string{c.Organization, c.Name, c.ID, string(c.Status), string(c.Health.State), version}, "/")

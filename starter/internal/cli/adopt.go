@@ -55,7 +55,8 @@ func (a *app) planAdoption(ctx context.Context, c *client.Client, request client
 	if err == nil {
 		_, err = a.out.Write(file)
 	}
-	fmt.Fprintf(a.log, "\nThis stays as it is, and no field of the file shows it:\n  %s\n", strings.Join(plan.Kept, "\n  "))
+	fmt.Fprintf(a.log, "\nIt is in the management cluster %s.\n", plan.ManagementCluster)
+	fmt.Fprintf(a.log, "This stays as it is, and no field of the file shows it:\n  %s\n", strings.Join(plan.Kept, "\n  "))
 	for _, warning := range plan.Warnings {
 		fmt.Fprintln(a.log, "Warning:", warning)
 	}

@@ -100,7 +100,7 @@ func summarize(w io.Writer, op client.Operation) {
 	fmt.Fprintf(w, "%s: %s %s%s (%s)\n", op.Cluster, op.Kind, op.State, took, op.ID)
 	switch deletes, withdrawn := operation.KindOf(op.Kind).EndsIn == cluster.Deleted, op.Unchanged && op.State == client.Cancelled; {
 	case op.Kind == operation.ReleaseCluster && op.State == client.Succeeded:
-		fmt.Fprintf(w, "%s runs on, and is no longer Slipway's.\n", op.Cluster)
+		fmt.Fprintf(w, "%s runs on, and is no longer Slipway's. Stop applying its file, which would create another.\n", op.Cluster)
 	case deletes && op.State == client.Succeeded:
 		fmt.Fprintf(w, "%s was deleted.\n", op.Cluster)
 	case deletes && withdrawn:
@@ -224,6 +224,9 @@ func (a *app) cancel() *cobra.Command {
 				if op, err = c.Wait(ctx, op.ID, p.print); !op.Ended() {
 					return err
 				}
+			}
+			if op.State == client.Succeeded {
+				fmt.Fprintln(a.log, "The cancel came too late, so the operation has run to its end.")
 			}
 			return a.report(ctx, op)
 		})

@@ -120,6 +120,15 @@ func (a *app) managementAdd() *cobra.Command {
 	flags.StringVar(&r.HostsURL, "hosts-url", "", "Where hosts reach its API, as https://HOST:PORT. Default: where Slipway does.")
 	flags.IntVar(&r.Capacity, "capacity", 0, "How many clusters it is sized for. New ones go where there is most room. Default: 1000.")
 	flags.AddFlagSet(installing)
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		switch {
+		case flags.Changed("capacity") && r.Capacity == 0:
+			return errors.New("--capacity must be at least 1; to keep new clusters out, drain the management cluster")
+		case path == "" && r.Cluster == "" && (r.ServiceAccount || o.Context != ""):
+			return errors.New("--context and --service-account need --kubeconfig")
+		}
+		return nil
+	}
 	for _, flag := range []string{"kubeconfig", "context", "service-account"} {
 		cmd.MarkFlagsMutuallyExclusive("cluster", flag)
 	}

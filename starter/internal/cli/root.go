@@ -155,12 +155,23 @@ func (a *app) local(use, short string, run func(ctx context.Context, args []stri
 					}
 					return fmt.Errorf("%s has no command %q; it has %s", cmd.CommandPath(), args[0], strings.Join(names, ", "))
 				}
-				return fmt.Errorf("usage: %s", cmd.UseLine())
+				return usage(cmd)
 			}
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error { return run(cmd.Context(), args) },
 	}
+}
+
+// usage is the error for a wrong number of arguments. It names the required flags, since a value for one is often given without it.
+func usage(cmd *cobra.Command) error {
+	required := ""
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		if f.Annotations[cobra.BashCompOneRequiredFlag] != nil {
+			required += " --" + f.Name + " " + strings.ToUpper(f.Name)
+		}
+	})
+	return fmt.Errorf("usage: %s%s [flags]", strings.TrimSuffix(cmd.UseLine(), " [flags]"), required)
 }
 
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
