@@ -53,16 +53,16 @@ func unmet(conditions []metav1.Condition, types ...string) string {
 
 // behind says why the Cluster does not yet stand for a revision, or nothing if it does.
 func (v Snapshot) behind(revision ownership.Revision) string {
-	switch {
-	case v.Cluster == nil:
+	switch c := v.Cluster; {
+	case c == nil:
 		return "the Cluster does not exist"
 	case v.paused():
 		return "the cluster is paused; run slipway resume " + v.Name
-	case !hasRevision(v.Cluster, revision) ||
-		observed(v.Cluster.Status.ObservedGeneration, v.Cluster.Status.Conditions, clusterv1.ClusterAvailableCondition) < v.Cluster.Generation:
+	case !hasRevision(c, revision) ||
+		observed(c.Status.ObservedGeneration, c.Status.Conditions, clusterv1.ClusterAvailableCondition) < c.Generation:
 		return "Cluster API to see the change"
 	case v.ControlPlane == nil:
-		return cmp.Or(unmet(v.Cluster.Status.Conditions, clusterv1.ClusterTopologyReconciledCondition), "the control plane does not exist")
+		return cmp.Or(unmet(c.Status.Conditions, clusterv1.ClusterTopologyReconciledCondition), "the control plane does not exist")
 	}
 	return ""
 }

@@ -59,7 +59,8 @@ func TestARolloutEndsThoughAFailedReconcileHasLeftTheObservedGenerationBehind(t 
 	} {
 		for _, written := range []string{"Paused", "Available", "ControlPlaneComponentsHealthy"} {
 			v, r := viewOf(1, plane("a", "True", "True")), rollout()
-			r.Roles, r.State.Pools = append(r.Roles, "workers"), []cluster.ResolvedPool{{Pool: cluster.Pool{Name: "workers", Count: new(0)}}}
+			r.Roles = append(r.Roles, "workers")
+			r.State.Pools = []cluster.ResolvedPool{{Pool: cluster.Pool{Name: "workers", Count: new(0)}}}
 			v.Deployments = make([]clusterv1.MachineDeployment, 1)
 			d, cp, seen := &v.Deployments[0], v.ControlPlane, []metav1.Condition{{Type: written, ObservedGeneration: 2}}
 			d.Spec.Template.Labels = map[string]string{hosts.RoleLabel: "workers"}

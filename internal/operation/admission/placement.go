@@ -23,7 +23,7 @@ func (r Reviewer) place(ctx context.Context, db *postgres.DB, c postgres.Cluster
 	case c.Management == "":
 		v.Management, err = r.Place(ctx, db, v.Resolved.Organization, asked, v.Final.Objects)
 		if err == nil && r.Management.Named(v.Management).LastStatus().State == resource.ManagementDown {
-			v.Warnings = append(v.Warnings, "The management cluster "+v.Management+" does not answer, so the create waits until it is back.")
+			v.Warnings = append(v.Warnings, "The management cluster "+v.Management+" does not answer, so the create will wait for it.")
 		}
 	case asked == "" || asked == c.Management:
 	case asked == c.Spec.ManagementCluster:

@@ -129,8 +129,8 @@ func (r Reviewer) gatherTemplate(
 	latest, err := r.Template(ctx, db, name)
 	gone := errors.Is(err, catalog.ErrNotFound)
 	if gone && before == nil && name == cluster.AdoptedTemplate {
-		problems.Add("template", "only an adopted cluster has the template %q, and Slipway has no cluster %s; take it over with slipway adopt",
-			name, spec.Name)
+		problems.Add("template",
+			"only an adopted cluster has the template %q, and Slipway has no cluster %s; take it over with slipway adopt", name, spec.Name)
 		return nil
 	} else if gone && before == nil {
 		names, err := r.TemplateNames(ctx, db)
