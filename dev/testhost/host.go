@@ -210,8 +210,26 @@ func (b Testbed) Rebooting() []string {
 
 // Stop cuts a host's power.
 func (b Testbed) Stop(ctx context.Context, name string) error {
-	_, err := process.Output(b.runc(ctx, "delete", "--force", b.container(name)))
-	return err
+	kill := func() error {
+		_, err := process.Output(b.runc(ctx, "delete", "--force", b.container(name)))
+		return err
+	}
+	if kill() == nil {
+		return nil
+	}
+	b.thaw(name)
+	return kill()
+}
+
+// thaw lets a host's frozen processes die, which under cgroup v1 they cannot. The host's own runc freezes a container for a moment,
+// and leaves it so if it is killed just then. Errors are left to the next kill to show, since cgroups vanish during the walk.
+func (b Testbed) thaw(name string) {
+	_ = filepath.WalkDir("/sys/fs/cgroup/freezer", func(path string, _ fs.DirEntry, _ error) error {
+		if filepath.Base(path) == "freezer.state" && strings.Contains(path, "/"+b.container(name)+"/") {
+			_ = os.WriteFile(path, []byte("THAWED"), 0o600)
+		}
+		return nil
+	})
 }
 
 // Remove stops a host and deletes its disk.
