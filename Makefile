@@ -99,7 +99,7 @@ chaos: binaries ## Run random operations while the stack is killed and frozen; O
 	go test -vet=off -tags long -count=1 -timeout 1h -v ./e2e -run TestLongChaosOnRealHosts -seed $(SEED)
 
 bench: binaries ## Measure, print a table, and write .dev/bench.json; ONLY=Create and RUNS=1 do less
-	go test -vet=off -timeout 4h ./e2e/bench -run '^$$' -bench '$(ONLY)' -benchtime 1x -runs $(RUNS) -results $(CURDIR)/.dev/bench.json
+	go test -vet=off -timeout 6h ./e2e/bench -run '^$$' -bench '$(ONLY)' -benchtime 1x -runs $(RUNS) -results $(CURDIR)/.dev/bench.json
 
 fuzz: ## Fuzz each parser for a minute
 	@grep -rHo --include='*_test.go' '^func Fuzz\w*' . | while IFS=': ' read -r file _ name; do \
