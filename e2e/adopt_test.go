@@ -47,8 +47,7 @@ func (u *user) applyStockTemplate() {
 }
 
 func TestLongAStockTemplateIsAdopted(t *testing.T) {
-	t.Parallel()
-	takeSlot(t)
+	inParallel(t)
 	u := onHosts(t)
 	u.addHosts("stock-1", "stock-2")
 	u.applyStockTemplate()

@@ -21,8 +21,7 @@ const inventory = `kubectl get namespaces,secrets,configmaps,roles,rolebindings,
 // Temporal's CLI while its worker is killed.
 func TestDemo(t *testing.T) {
 	stacktest.NeedOwnStack(t)
-	t.Parallel()
-	takeSlot(t)
+	inParallel(t)
 	u := onHosts(t)
 	const first, second = "demo-control-plane", "demo-worker"
 	u.removeLater(first)

@@ -18,8 +18,7 @@ const failOnce = `mkdir -p /etc/kubernetes/pki && echo junk >/etc/kubernetes/pki
 
 // TestLongHostsThatFail has one worker fail its bootstrap, one lose power during it, and one die for good.
 func TestLongHostsThatFail(t *testing.T) {
-	t.Parallel()
-	takeSlot(t)
+	inParallel(t)
 	u := onHosts(t)
 	addresses := u.addHosts("frail-cp", "frail-a", "frail-b")
 	s := u.withSSH([]string{"frail-b"}, addresses[2:])

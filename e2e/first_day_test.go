@@ -23,8 +23,7 @@ import (
 
 // TestLongBuiltInAddons runs the real MetalLB and metrics-server, built from their source.
 func TestLongBuiltInAddons(t *testing.T) {
-	t.Parallel()
-	takeSlot(t)
+	inParallel(t)
 	u := onHosts(t)
 	cache, err := programs.UserCache(os.Stderr)
 	require.NoError(t, err)
@@ -63,8 +62,7 @@ func TestLongBuiltInAddons(t *testing.T) {
 }
 
 func TestLongExternalEtcd(t *testing.T) {
-	t.Parallel()
-	takeSlot(t)
+	inParallel(t)
 	u := onHosts(t)
 	address := u.addHosts("store", "guest")[0]
 	ca, err := pki.NewAuthority(pki.Request{Name: "etcd-ca"})

@@ -20,14 +20,13 @@ import (
 
 // loneCluster builds one control plane, on the host NAME-1, with a floating address and the spare NAME-2.
 // It returns a function that writes the cluster's file with more in controlPlane, and more besides.
-func (u *user) loneCluster(name string, address byte, version string, meanwhile func()) (file func(controlPlane, rest string)) {
+func (u *user) loneCluster(name, address, version string, meanwhile func()) (file func(controlPlane, rest string)) {
 	u.T.Helper()
 	text := func(controlPlane, rest string) string {
 		if !strings.HasPrefix(rest, "version:") {
 			rest += "\nversion: " + version
 		}
-		return fmt.Sprintf("updateStrategy: replace\npools: []\ncontrolPlane: {floatingAddress: %s, %s}\n%s\n",
-			u.Stack.Testbed.Address(address), controlPlane, rest)
+		return fmt.Sprintf("updateStrategy: replace\npools: []\ncontrolPlane: {floatingAddress: %s, %s}\n%s\n", address, controlPlane, rest)
 	}
 	u.addHosts(name+"-1", name+"-2")
 	u.create(name, text("", ""))
@@ -71,10 +70,9 @@ func (u *user) keepAsking(cluster string) (stop func()) {
 }
 
 func TestLongAWrongFlagForEachComponent(t *testing.T) {
-	t.Parallel()
-	takeSlot(t)
+	inParallel(t)
 	u := onHosts(t)
-	file := u.loneCluster("lone", 201, "1.34", func() {})
+	file := u.loneCluster("lone", u.floatingAddress(), "1.34", func() {})
 	machine := u.host("lone", "lone-1").Machine
 	stopAsking := u.keepAsking("lone")
 	for _, c := range []struct{ controlPlane, rest, want string }{

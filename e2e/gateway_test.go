@@ -174,8 +174,7 @@ func (u *user) checkOfflineSite(cluster string, hosts ...string) {
 
 // TestLongAClusterChangesItsConnection has a host from the pool, which connects through the gateway until it is assigned.
 func TestLongAClusterChangesItsConnection(t *testing.T) {
-	t.Parallel()
-	takeSlot(t)
+	inParallel(t)
 	u := &user{onHosts(t).In("moving")}
 	u.addHosts("moving-1")
 	u.Run(`slipway-dev host exec moving-1 -- sh -c "$(slipway join-command --pool -l any=host)"`)

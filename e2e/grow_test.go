@@ -11,8 +11,7 @@ import (
 
 // TestLongGrowWithoutALoadBalancer grows one control plane to three, upgrades and services those, loses the first, and shrinks again.
 func TestLongGrowWithoutALoadBalancer(t *testing.T) {
-	takeSlot(t)
-	t.Parallel()
+	inParallel(t)
 	u := onHosts(t)
 	addresses := u.addHosts("grow-1", "grow-2", "grow-3", "grow-worker")
 	u.create("grow", "version: 1.33.4\ncontrolPlane: {count: 1}\n")
@@ -59,8 +58,7 @@ func TestLongGrowWithoutALoadBalancer(t *testing.T) {
 
 // TestLongHostMaintenance also has the mistakes that a trial and a worker's own undo catch.
 func TestLongHostMaintenance(t *testing.T) {
-	t.Parallel()
-	takeSlot(t)
+	inParallel(t)
 	u := onHosts(t)
 	u.addHosts("care-1", "care-2")
 	u.create("care", "drainTimeoutSeconds: 45\n")

@@ -26,14 +26,12 @@ repair: {afterSeconds: 600}
 
 // TestLongHighAvailability enrols a cluster of three control planes over SSH, and takes it through its life.
 func TestLongHighAvailability(t *testing.T) {
-	// It is the longest, so it takes its slot before the others can.
-	takeSlot(t)
-	t.Parallel()
+	inParallel(t)
 	u := onHosts(t)
 	planes := []string{"ha-1", "ha-2", "ha-3"}
 	hosts := append(slices.Clone(planes), "ha-worker", "ha-jump")
 	addresses := u.addHosts(hosts...)
-	floating := u.Stack.Testbed.Address(200).String()
+	floating := u.floatingAddress()
 	u.create("ha", strings.Replace(haFile, "FLOATING", floating, 1))
 
 	s := u.withSSH(hosts, addresses)

@@ -25,8 +25,7 @@ systemctl enable -q --now resolver baseline
 mount -a`
 
 func TestLongHardenedHosts(t *testing.T) {
-	t.Parallel()
-	takeSlot(t)
+	inParallel(t)
 	u := onHosts(t)
 	const first, second = "hard-1", "hard-2"
 	addresses := u.addHosts(first, second)
@@ -35,7 +34,7 @@ func TestLongHardenedHosts(t *testing.T) {
 			host, stacktest.Program(t, programs.CoreDNS))
 		u.on(host, harden)
 	}
-	file := "addons: [{name: local-path}]\ncontrolPlane: {floatingAddress: " + u.Stack.Testbed.Address(203).String() + ",\n" +
+	file := "addons: [{name: local-path}]\ncontrolPlane: {floatingAddress: " + u.floatingAddress() + ",\n" +
 		"  labels: {tier: api, node-role.kubernetes.io/api: ''}, taints: [{key: quiet, effect: PreferNoSchedule}]}\n"
 	u.create("hard", file)
 	u.join("hard", "control-plane", first)

@@ -17,17 +17,16 @@ import (
 
 // TestLongAControlPlaneOutlivesItsMistakes has what no trial catches: new machines that really fail to join.
 func TestLongAControlPlaneOutlivesItsMistakes(t *testing.T) {
-	t.Parallel()
-	takeSlot(t)
+	inParallel(t)
 	u := onHosts(t)
-	file := u.loneCluster("solo", 202, "1.33", func() {
+	floating := u.floatingAddress()
+	file := u.loneCluster("solo", floating, "1.33", func() {
 		u.on("solo-1",
 			fmt.Sprintf(
 				`nft 'add table ip closed; add chain ip closed in { type filter hook input priority 0; }; `+
 					`add rule ip closed in ip saddr %s tcp dport 6443 drop'`,
 				u.Stack.Testbed.MachineAddress()))
-		u.Await(patience, `slipway get solo`,
-			fmt.Sprintf("Slipway cannot reach the cluster's API at https://%s:6443: ", u.Stack.Testbed.Address(202)), "Open that port")
+		u.Await(patience, `slipway get solo`, "Slipway cannot reach the cluster's API at https://"+floating+":6443: ", "Open that port")
 		u.on("solo-1", `nft delete table ip closed`)
 	})
 	machine, stopAsking := u.host("solo", "solo-1").Machine, u.keepAsking("solo")
@@ -95,8 +94,7 @@ func (u *user) removeTwoAtOnce(cluster string, hosts ...string) {
 }
 
 func TestLongADrainThatCannotEnd(t *testing.T) {
-	t.Parallel()
-	takeSlot(t)
+	inParallel(t)
 	u := onHosts(t)
 	u.addHosts("stuck-cp", "stuck-worker")
 	u.create("stuck", "repair: {disabled: true}\npools: [{name: workers, count: 1}]\n")

@@ -13,8 +13,7 @@ import (
 
 // TestEnrolment has hosts come to a cluster in each of the ways that go wrong. Nothing is installed.
 func TestEnrolment(t *testing.T) {
-	t.Parallel()
-	takeSlot(t)
+	inParallel(t)
 	u := onHosts(t)
 	u.create("door", "install: manual\n")
 	u.Run(`slipway-dev host add door-1 --hostname Prod-KUB02 && slipway-dev host add door-2 --hostname prod-kub02`)

@@ -37,8 +37,7 @@ const kubeletVersions = `kubectl get nodes -o jsonpath='{.items[*].status.nodeIn
 
 // TestUpdatesInPlace takes the README's cluster, with data on a local volume, through changes that go wrong on the way.
 func TestUpdatesInPlace(t *testing.T) {
-	t.Parallel()
-	takeSlot(t)
+	inParallel(t)
 	u := onHosts(t)
 	u.addHosts("shop-1", "shop-2")
 	u.create("shop", "version: 1.33.4\naddons: [{name: local-path}]\npools: [{name: workers, labels: {old: a}}]\ncontrolPlane: {}\n")

@@ -44,8 +44,7 @@ extraVolumeMounts: [{name: authority, mountPath: /etc/authority}]
 
 // TestLongSlipwayOnKubernetes makes a cluster, makes that a management cluster, and runs Slipway in it.
 func TestLongSlipwayOnKubernetes(t *testing.T) {
-	t.Parallel()
-	takeSlot(t)
+	inParallel(t)
 	u := onHosts(t)
 	require.True(t, u.Stack.Gitea, "this test needs a stack with GITEA=1")
 	address := u.addHosts("home")[0]

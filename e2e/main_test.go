@@ -97,8 +97,10 @@ func machineSettings() string {
 // slots lets two tests run at once. More real clusters than that starve each other on two cores.
 var slots = make(chan struct{}, 2)
 
-func takeSlot(t *testing.T) {
+// inParallel is t.Parallel with a slot. A test must not hold one while it is paused, or the rest could wait for ever.
+func inParallel(t *testing.T) {
 	t.Helper()
+	t.Parallel()
 	slots <- struct{}{}
 	t.Cleanup(func() { <-slots })
 }

@@ -21,11 +21,10 @@ import (
 
 // TestLongRestoreThreeControlPlanes goes back in time, then loses two of the three, which later come back.
 func TestLongRestoreThreeControlPlanes(t *testing.T) {
-	takeSlot(t)
-	t.Parallel()
+	inParallel(t)
 	u := onHosts(t)
 	u.addHosts("trio-1", "trio-2", "trio-3", "trio-4")
-	floating := u.Stack.Testbed.Address(201).String()
+	floating := u.floatingAddress()
 	u.create("trio", "backup: {location: local}\npools: []\ncontrolPlane: {count: 3, floatingAddress: "+floating+"}\n")
 	u.join("trio", "control-plane", "trio-1", "trio-2", "trio-3")
 	u.Run(`slipway watch trio`)
@@ -74,8 +73,7 @@ func TestLongRestoreThreeControlPlanes(t *testing.T) {
 // TestLongRestoreAcrossChanges has a cluster whose endpoint is its one host's address. It is upgraded and grown after its backup,
 // loses that host, which is installed again, and is at last deleted, and made again in what stands for another Slipway.
 func TestLongRestoreAcrossChanges(t *testing.T) {
-	t.Parallel()
-	takeSlot(t)
+	inParallel(t)
 	u := onHosts(t)
 	u.addHosts("shed-1", "shed-a", "shed-b")
 	u.Run(`echo open-sesame | slipway secret set shed-word`)

@@ -45,8 +45,7 @@ func (u *user) nodeUID(cluster, node string) string {
 
 // TestADeadControlPlaneComesBack also goes back in time first, while the control plane is alive. Its hosts are behind NAT.
 func TestADeadControlPlaneComesBack(t *testing.T) {
-	t.Parallel()
-	takeSlot(t)
+	inParallel(t)
 	u := onHosts(t)
 	u.addSite("vault-1", "vault-2", "vault-worker")
 	u.create("vault", "connection: gateway\nbackup: {location: local}\n")

@@ -48,8 +48,7 @@ oidc: {issuer: %q, clientID: shop, ca: %q, bindings: [{group: staff, clusterRole
 // TestLongTwoOrganizations has each make a cluster called shop: red from a ClusterClass, behind a load
 // balancer of its own, and blue from the built-in template.
 func TestLongTwoOrganizations(t *testing.T) {
-	t.Parallel()
-	takeSlot(t)
+	inParallel(t)
 	operator := onHosts(t)
 	operator.Run(`slipway template set hosts-class "$1"/examples/templates/hosts-class`, stacktest.Source())
 	team := func(name string) *user { return &user{onHosts(t).In(name).As(client.Admin)} }

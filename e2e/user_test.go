@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -37,6 +38,13 @@ func (u *user) boot(flags string, names []string) []string {
 		u.removeLater(name)
 	}
 	return addresses
+}
+
+var addressesTaken atomic.Uint32
+
+// floatingAddress returns an address of the testbed that no host and no other test has.
+func (u *user) floatingAddress() string {
+	return u.Stack.Testbed.Address(200 + byte(addressesTaken.Add(1)%40)).String()
 }
 
 func (u *user) removeLater(host string) {
