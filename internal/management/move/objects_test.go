@@ -103,3 +103,18 @@ func TestAnObjectThatNothingPausesStopsAMove(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"Bucket/held has a finalizer of a controller that Cluster API cannot pause"}, reasons)
 }
+
+func TestWhatIsInTheWayStopsAMove(t *testing.T) {
+	source := Objects{
+		Own:    parse(t, "Machine m\nCluster a\nSecret free"),
+		Shared: parse(t, "ClusterClass same templateRef=x\nClusterClass changed templateRef=x\nClusterClass absent templateRef=x"),
+	}
+	target := Objects{all: map[key]*manifest.Object{}}
+	for _, o := range parse(t, "Cluster a\nMachine m\nMachine other\nClusterClass same templateRef=x\nClusterClass changed templateRef=y") {
+		target.all[keyOf(o)] = o
+	}
+	reasons, err := checkNames(t.Context(), source, target)
+	require.NoError(t, err)
+	assert.Equal(t,
+		[]string{"it already has 2 objects of the same name, such as Cluster/a", "its ClusterClass/changed is not the same"}, reasons)
+}
