@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway/slipway/internal/model/failure"
 	"github.com/slipway/slipway/internal/operation"
+	"github.com/slipway/slipway/internal/operation/registry"
 	"github.com/slipway/slipway/internal/operation/temporalclient"
 	"github.com/slipway/slipway/internal/platform/redact"
 	"github.com/slipway/slipway/internal/storage/postgres"
@@ -60,6 +61,10 @@ func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *intercept
 		})
 	}
 	later, _ := errors.AsType[failure.RetryLater](err)
+	if down, is := errors.AsType[registry.DownError](err); is {
+		// The errors around it have the request's URL, whose host is only the management cluster's name.
+		err = down
+	}
 	message := redact.Text(err.Error())
 	if j := h.job(); j.op.ID != "" && !errors.Is(err, errStopping) {
 		operation.Log(j.op).WarnContext(ctx, "a step will be tried again", "step", j.Step, "reason", message)

@@ -118,7 +118,9 @@ func (u *user) testPlacement() {
 		return u.Cluster(name).ManagementCluster
 	}
 	assert.Equal(t, "default", place("roomiest", ""))
+	assert.NotContains(t, u.Run(`slipway list`), "MANAGEMENT CLUSTER")
 	assert.Equal(t, eu, place("asked", "managementCluster: eu\n"))
+	assert.Regexp(t, `MANAGEMENT CLUSTER.*\nasked .* eu\b.*\nroomiest .* default\b`, u.Run(`slipway list`))
 	u.Run(`slipway org set "$SLIPWAY_ORG" --management-cluster eu`)
 	u.file("inherited", "pools: []\n")
 	assert.Contains(t, u.Run(`slipway plan -f inherited.yaml || true`), "goes to the management cluster eu")
@@ -176,6 +178,9 @@ func (u *user) testOutage() {
 	u.Run(`slipway-dev management stop eu && slipway management add eu --capacity 5000`)
 	u.checkHealth()
 	u.Await(patience, `slipway get there`, "unknown", "the management cluster eu does not answer")
+	release := stacktest.JSON[client.Operation](u.User, `slipway release there --no-wait -o json`)
+	assert.Regexp(t, `^a retry, because it could not be checked: the management cluster eu does not answer`, release.WaitingFor)
+	u.Run(`slipway cancel "$1"`, release.ID)
 	u.apply("new", "pools: []\n")
 	assert.Equal(t, "default", u.Cluster("new").ManagementCluster, "one that is down takes no clusters, whatever its room")
 	u.file("late", "managementCluster: eu\n")
@@ -187,6 +192,7 @@ func (u *user) testOutage() {
 	u.Run(`slipway-dev management start eu && slipway management add eu --capacity 500`)
 	u.checkHealth()
 	u.Await(patience, `slipway get there | grep ^Health`, "healthy")
+	assert.Contains(t, u.Fail(`slipway watch "$1"`, release.ID), "cancel")
 	u.checkPromise()
 }
 

@@ -32,6 +32,17 @@ func (c *Client) LatestRun(ctx context.Context, workflowID, firstRunID string) (
 	return nil, err
 }
 
+// PendingError returns the error for which Temporal is retrying one of a run's activities, or "" if it knows of none.
+func (c *Client) PendingError(ctx context.Context, run *commonpb.WorkflowExecution) string {
+	description, _ := c.DescribeWorkflowExecution(ctx, run.GetWorkflowId(), run.GetRunId())
+	for _, pending := range description.GetPendingActivities() {
+		if last := pending.GetLastFailure(); last.GetApplicationFailureInfo() != nil {
+			return last.GetMessage()
+		}
+	}
+	return ""
+}
+
 // IsOpen reports whether a run exists and has not closed.
 func IsOpen(run *workflowpb.WorkflowExecutionInfo) bool {
 	return run.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING || run.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_PAUSED

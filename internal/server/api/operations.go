@@ -71,7 +71,7 @@ func (s *Server) operation(ctx context.Context, id string, role resource.Access)
 		if op, err = postgres.Optional(s.DB.Operations.OfRun(ctx, run.GetFirstRunId())); err != nil {
 			return described, err
 		}
-		described = s.unaccepted(run)
+		described = s.unaccepted(ctx, run)
 	}
 	if op != nil {
 		described = s.describeOperation(ctx, *op)
@@ -189,7 +189,7 @@ func (s *Server) describeOperation(ctx context.Context, op postgres.Operation) r
 }
 
 // unaccepted describes a workflow that the record does not have.
-func (s *Server) unaccepted(run *workflowpb.WorkflowExecutionInfo) resource.Operation {
+func (s *Server) unaccepted(ctx context.Context, run *workflowpb.WorkflowExecutionInfo) resource.Operation {
 	origin, execution := temporalclient.OriginOf(run), run.GetExecution()
 	op := postgres.Operation{
 		ID: execution.GetWorkflowId(), WorkflowID: execution.GetWorkflowId(), FirstRunID: run.GetFirstRunId(), RunID: execution.GetRunId(),
@@ -199,6 +199,8 @@ func (s *Server) unaccepted(run *workflowpb.WorkflowExecutionInfo) resource.Oper
 	if !temporalclient.IsOpen(run) {
 		op.State, op.WaitingFor, op.EndedAt = resource.Failed, "", new(run.GetCloseTime().AsTime())
 		op.Failure, op.Result.Unchanged = temporalclient.AbandonedFailure(run).Concluded(true, ""), true
+	} else if cause := s.Temporal.PendingError(ctx, execution); cause != "" {
+		op.WaitingFor = "a retry, because it could not be checked: " + cause
 	}
 	return s.operationOf(op)
 }

@@ -141,6 +141,6 @@ func (s *Server) outcome(ctx context.Context, o startRequest, digest string) (*s
 	} else if temporalclient.OriginOf(run).Digest != digest {
 		return nil, reused
 	}
-	out.Body = s.unaccepted(run)
+	out.Body = s.unaccepted(ctx, run)
 	return out, nil
 }

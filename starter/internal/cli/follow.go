@@ -218,7 +218,7 @@ func (a *app) cancel() *cobra.Command {
 				return err
 			}
 			if op.State == client.Queued {
-				fmt.Fprintf(a.log, "No worker has picked up %s yet. It will end as cancelled once one does.\n", op.ID)
+				fmt.Fprintf(a.log, "No worker has accepted %s yet. It will end as cancelled once one does.\n", op.ID)
 			} else if !noWait {
 				p := progress{log: a.log, began: op.RequestedAt, steps: len(op.Steps), warnings: len(op.Warnings), waiting: op.WaitingFor}
 				if op, err = c.Wait(ctx, op.ID, p.print); !op.Ended() {

@@ -23,14 +23,19 @@ func (a *app) list() *cobra.Command {
 	var filter client.Filter
 	cmd := a.command("list", "List clusters", func(ctx context.Context, c *client.Client, _ []string) error {
 		clusters, err := client.All(c.Clusters(ctx, filter))
-		header := "NAME,STATUS,HEALTH,VERSION,NODES,TEMPLATE,AGE"
+		placed := slices.ContainsFunc(clusters, func(c client.Cluster) bool { return managementOf(c) != "" })
 		warned := slices.ContainsFunc(clusters, func(c client.Cluster) bool { return endOfLifeOf(c) != "" })
 		named := slices.ContainsFunc(clusters, func(c client.Cluster) bool { return c.DisplayName != "" })
-		return table(a, clusters, err, header+yesIf(warned, ",WARNING")+yesIf(named, ",DISPLAY NAME"), func(c client.Cluster) []string {
+		header := "NAME,STATUS,HEALTH,VERSION,NODES,TEMPLATE,AGE" +
+			yesIf(placed, ",MANAGEMENT CLUSTER") + yesIf(warned, ",WARNING") + yesIf(named, ",DISPLAY NAME")
+		return table(a, clusters, err, header, func(c client.Cluster) []string {
 			cells := []string{
 				yesIf(filter.AllOrganizations, c.Organization+"/") + c.Name, statusOf(c),
 				stateOf(c.Health) + yesIf(len(c.Health.Drift) > 0, ", drifted") + backupTroubleOf(c),
 				versionOf(c), nodesOf(c), cmp.Or(c.Template, "(imported)"), ago(c.CreatedAt),
+			}
+			if placed {
+				cells = append(cells, c.ManagementCluster)
 			}
 			if warned {
 				cells = append(cells, endOfLifeOf(c))
@@ -57,6 +62,11 @@ func (a *app) list() *cobra.Command {
 }
 
 func statusOf(c client.Cluster) string { return string(c.Status) + yesIf(c.Paused, " (paused)") }
+
+// managementOf names a cluster's management cluster, unless it is the one that every installation begins with.
+func managementOf(c client.Cluster) string {
+	return yesIf(c.ManagementCluster != cluster.DefaultManagement, c.ManagementCluster)
+}
 
 func nodesOf(c client.Cluster) string {
 	return yesIf(c.Health.Endpoint != "", fmt.Sprintf("%d/%d", c.Health.ReadyNodes, max(c.Health.Nodes, c.Health.WantedNodes)))
@@ -114,7 +124,7 @@ func printCluster(w io.Writer, c client.Cluster) {
 	field(w, "End of life", yesIf(c.Support == client.Supported, c.EndOfLife))
 	field(w, "Nodes Ready", nodesOf(c))
 	field(w, "Endpoint", health.Endpoint)
-	field(w, "Management cluster", yesIf(c.ManagementCluster != cluster.DefaultManagement, c.ManagementCluster))
+	field(w, "Management cluster", managementOf(c))
 	field(w, "Connection", yesIf(c.Gateway, "through the gateway"))
 	field(w, "Certificates", yesIf(!health.CertificatesExpire.IsZero(), "expire "+health.CertificatesExpire.Format(time.DateOnly)))
 	field(w, "Last backup", backupOf(c.Backup))
