@@ -34,7 +34,8 @@ func (c *Client) LatestRun(ctx context.Context, workflowID, firstRunID string) (
 
 // PendingError returns the error for which Temporal is retrying one of a run's activities, or "" if it knows of none.
 func (c *Client) PendingError(ctx context.Context, run *commonpb.WorkflowExecution) string {
-	description, _ := c.DescribeWorkflowExecution(ctx, run.GetWorkflowId(), run.GetRunId())
+	description, _ := c.WorkflowService().DescribeWorkflowExecution(ctx,
+		&workflowservice.DescribeWorkflowExecutionRequest{Namespace: c.namespace, Execution: run})
 	for _, pending := range description.GetPendingActivities() {
 		if last := pending.GetLastFailure(); last.GetApplicationFailureInfo() != nil {
 			return last.GetMessage()
