@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
-	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -97,21 +97,28 @@ func (s site) byKubeadm() float64 {
 	})
 }
 
-// awaitNodes is the finish of all three.
+// awaitNodes is the finish of all three. It reads the kubeconfig again after an error, since Cluster API first writes it with
+// the address of the nodes' own balancer.
 func (s site) awaitNodes(find func() (kubeconfig.Config, error)) {
-	var config kubeconfig.Config
-	until(s.User, "a kubeconfig", func() (found bool) {
-		var err error
-		config, err = find()
-		return err == nil
-	})
-	cluster, err := workload.Connect(config, dialguard.Anywhere)
-	require.NoError(s.T, err)
-	defer cluster.Close()
 	until(s.User, "two Ready nodes", func() bool {
-		nodes, err := cluster.CoreV1().Nodes().List(s.T.Context(), metav1.ListOptions{})
-		return err == nil && len(nodes.Items) == 2 && !slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool {
-			return !workload.Ready(&node)
-		})
+		config, err := find()
+		if err != nil {
+			return false
+		}
+		cluster, err := workload.Connect(config, dialguard.Anywhere)
+		if err != nil {
+			return false
+		}
+		defer cluster.Close()
+		for range time.Tick(100 * time.Millisecond) {
+			nodes, err := cluster.CoreV1().Nodes().List(s.T.Context(), metav1.ListOptions{})
+			if err != nil {
+				break
+			}
+			if len(nodes.Items) == 2 && !slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool { return !workload.Ready(&node) }) {
+				return true
+			}
+		}
+		return false
 	})
 }
