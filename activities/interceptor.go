@@ -61,11 +61,7 @@ func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *intercept
 		})
 	}
 	later, _ := errors.AsType[failure.RetryLater](err)
-	if down, is := errors.AsType[registry.DownError](err); is {
-		// The errors around it have the request's URL, whose host is only the management cluster's name.
-		err = down
-	}
-	message := redact.Text(err.Error())
+	message := redact.Text(registry.Message(err))
 	if j := h.job(); j.op.ID != "" && !errors.Is(err, errStopping) {
 		operation.Log(j.op).WarnContext(ctx, "a step will be tried again", "step", j.Step, "reason", message)
 		noting, cancel := context.WithTimeout(ctx, time.Second)

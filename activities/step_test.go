@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/url"
 	"reflect"
 	"strings"
 	"testing"
@@ -119,6 +120,16 @@ func TestAnErrorThatIsRetriedShowsAsTheWaitWithoutItsSecret(t *testing.T) {
 	require.NoError(t, readErr)
 	assert.Contains(t, op.WaitingFor, "the last attempt failed: dial postgres://")
 	assert.NotContains(t, op.WaitingFor+err.Error(), "hunter2")
+}
+
+func TestAManagementClusterThatIsDownHidesNoOtherError(t *testing.T) {
+	p, _ := newProbe(t)
+	down := &url.Error{Op: "Get", URL: "https://eu/api", Err: registry.DownError{Name: "eu", Cause: errors.New("refused")}}
+	p.fails = errors.Join(down, errors.New("git is away"))
+	_, err := p.run("holder", 2)
+	application, _ := errors.AsType[*temporal.ApplicationError](err)
+	require.NotNil(t, application)
+	assert.Equal(t, "the management cluster eu does not answer: refused\ngit is away", application.Message())
 }
 
 func names() (all []string) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -79,6 +80,14 @@ func (e DownError) Unwrap() error { return e.Cause }
 func IsDown(err error) bool {
 	_, down := errors.AsType[DownError](err)
 	return down
+}
+
+// Message returns an error's text without the URL of a request that was not answered, whose host is only the management cluster's name.
+func Message(err error) string {
+	if request, is := errors.AsType[*url.Error](err); is && IsDown(request) {
+		return strings.ReplaceAll(err.Error(), request.Error(), request.Err.Error())
+	}
+	return err.Error()
 }
 
 // Down returns an error of the cluster's client as a DownError.
