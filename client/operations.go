@@ -22,7 +22,7 @@ func (c *Client) Operations(ctx context.Context, name string) iter.Seq2[Operatio
 	return list[Operation](ctx, c, nil, c.inCluster(name, "operations")...)
 }
 
-// QueuedOperations returns the requests for a name that no worker has picked up yet, newest first.
+// QueuedOperations returns the requests for a name that no worker has accepted yet, newest first.
 func (c *Client) QueuedOperations(ctx context.Context, name string) ([]Operation, error) {
 	query := url.Values{"queued": {"true"}, "limit": {"1"}}
 	page, err := call[resource.Page[Operation]](ctx, c, request{

@@ -11,7 +11,7 @@ type State string
 
 // The states of an operation.
 const (
-	// Queued means that no worker has picked it up yet.
+	// Queued means that no worker has accepted it yet.
 	Queued    State = "queued"
 	Running   State = "running"
 	Succeeded State = "succeeded"

@@ -34,7 +34,7 @@ type operationRequest struct {
 type operationsRequest struct {
 	Named
 	Paging
-	Queued bool `query:"queued" doc:"Puts first the requests that no worker has picked up yet."`
+	Queued bool `query:"queued" doc:"Puts first the requests that no worker has accepted yet."`
 }
 
 func (s *Server) operationRoutes() {
@@ -51,7 +51,7 @@ func (s *Server) operationRoutes() {
 	}, s.listOperations)
 }
 
-// operation returns one from the record, or from Temporal if no worker has picked it up yet.
+// operation returns one from the record, or from Temporal if no worker has accepted it yet.
 func (s *Server) operation(ctx context.Context, id string, role resource.Access) (resource.Operation, error) {
 	missing := failure.New(failure.NotFound, "there is no operation %.100q", id)
 	var described resource.Operation
@@ -70,8 +70,9 @@ func (s *Server) operation(ctx context.Context, id string, role resource.Access)
 		// Another client's workflow ID is not always the operation's.
 		if op, err = postgres.Optional(s.DB.Operations.OfRun(ctx, run.GetFirstRunId())); err != nil {
 			return described, err
+		} else if op == nil {
+			described = s.unaccepted(ctx, run)
 		}
-		described = s.unaccepted(ctx, run)
 	}
 	if op != nil {
 		described = s.describeOperation(ctx, *op)
@@ -127,7 +128,7 @@ func (s *Server) listOperations(ctx context.Context, in *operationsRequest) (*bo
 	return ok(page, nil)
 }
 
-// queued returns the requests for a name that no worker has picked up yet, newest first. While Temporal does not answer, it finds none.
+// queued returns the requests for a name that no worker has accepted yet, newest first. While Temporal does not answer, it finds none.
 func (s *Server) queued(ctx context.Context, in Named) []resource.Operation {
 	if cluster.ValidateName("", in.Name) != nil {
 		return nil
